@@ -1,0 +1,89 @@
+# `make` builds the agent. README.md lists the other targets.
+
+BUILD ?= build
+CFLAGS ?= -O2 -g
+PYTHON ?= /usr/bin/python3
+PCP_CONF ?= $(PCP_DIR)/etc/pcp.conf
+PCP_PMDAS_DIR ?= $(shell sed -n 's/^PCP_PMDAS_DIR=//p' $(PCP_CONF))
+
+# Callbacks share a signature, so many have no use for some parameter.
+WARNINGS := -Wall -Wextra -Wshadow -Wno-unused-parameter
+GLIB_API := -DGLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_56 -DGLIB_VERSION_MAX_ALLOWED=GLIB_VERSION_2_56
+GLIB_CFLAGS = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags glib-2.0))
+SOURCE_FLAGS = -std=gnu11 -D_GNU_SOURCE -Isrc $(GLIB_API) $(GLIB_CFLAGS)
+COMPILE = $(CC) $(SOURCE_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP
+LIBS := -lpcp_pmda -lpcp -libmad -libumad -lglib-2.0 -lm -pthread
+
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(addsuffix /*.c,$(1))))
+CORE := $(call objects,$(addprefix src/,model mad host config collect metrics))
+UNIT_TESTS := $(patsubst qa/unit/%.c,$(BUILD)/qa/%,$(wildcard qa/unit/test_*.c))
+GENERATED := pmns/root pmns/domain.h help/help docs/metrics.md
+# Only root may store into the agent.
+RUN_PYTHON = $(if $(filter 0,$(shell id -u)),,sudo) env PMDAIB_BUILD=$(BUILD) $(PYTHON) -B -m
+SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
+
+.PHONY: all install generate rig unit check demo demo-shell bench lint clean
+.SECONDARY:
+
+all: $(BUILD)/pmdaib
+
+$(BUILD)/obj/%.o: %.c
+	@mkdir -p $(@D)
+	$(COMPILE) -c -o $@ $<
+
+$(BUILD)/pmdaib: $(call objects,src/pmda) $(CORE)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
+
+$(BUILD)/generate: $(call objects,src/gen) $(CORE)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
+
+generate: $(BUILD)/generate
+	for file in $(GENERATED); do $< $$file > $$file || exit; done
+
+install: all
+	scripts/stage $(BUILD)/pmdaib '$(DESTDIR)$(PCP_PMDAS_DIR)/infiniband'
+
+clean:
+	rm -rf $(BUILD)
+
+# Tests, demo and benchmark
+
+$(BUILD)/qa/libshim.so: $(wildcard qa/rig/shim/*.c qa/rig/shim/*.h)
+	@mkdir -p $(@D)
+	$(CC) $(SOURCE_FLAGS) $(WARNINGS) -O2 -g -shared -fPIC -o $@ $(filter %.c,$^) -libumad -ldl
+
+$(BUILD)/qa/test_%: $(BUILD)/obj/qa/unit/test_%.o $(CORE)
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -lcmocka $(LIBS)
+
+$(BUILD)/qa/test_engine: $(BUILD)/obj/qa/unit/fake_transport.o
+
+$(BUILD)/qa/%: $(BUILD)/obj/qa/bench/%.o
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
+
+rig: all $(BUILD)/generate $(BUILD)/qa/libshim.so
+
+unit: $(UNIT_TESTS)
+	for test in $^; do $$test || exit; done
+
+packages-%:
+	@scripts/install-packages $* $(BUILD)
+
+check: packages-check
+	$(MAKE) rig
+	$(MAKE) BUILD=$(BUILD)/sanitized CFLAGS='$(SANITIZE)' all unit
+	$(RUN_PYTHON) pytest $(PYTEST_FLAGS)
+
+demo demo-shell: packages-demo
+	@$(MAKE) --silent rig
+	@$(RUN_PYTHON) qa.demo $(if $(filter demo-shell,$@),--shell)
+
+bench: packages-bench
+	@$(MAKE) --silent rig $(patsubst qa/bench/%.c,$(BUILD)/qa/%,$(wildcard qa/bench/*.c))
+	@$(RUN_PYTHON) qa.bench $(BENCH_FLAGS)
+
+lint: packages-lint
+	@PYTHON=$(PYTHON) scripts/lint $(SOURCE_FLAGS) $(WARNINGS)
+
+-include $(wildcard $(BUILD)/obj/*/*/*.d)

@@ -1,0 +1,2 @@
+/* Generated from src/metrics by "make generate". Do not edit. */
+#define IB 91

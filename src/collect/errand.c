@@ -1,0 +1,113 @@
+#include "collect/errand.h"
+
+#include "collect/bank.h"
+#include "model/fault.h"
+#include "model/text.h"
+
+static void finish(struct endpoint *endpoint)
+{
+    struct visit *visit = &endpoint->visit;
+    bool only_order_failed =
+        visit->order && (visit->failure == FAILURE_REFUSED || visit->failure == FAILURE_CALLED_OFF);
+
+    if (visit->failure || visit->order) {
+        site_lock(endpoint->site);
+        if (visit->failure && !only_order_failed)
+            bank_failure(endpoint);
+        if (visit->order)
+            bank_order_outcome(visit->order, visit->failure);
+        site_unlock(endpoint->site);
+    }
+    endpoint->last_visit_cleared = visit->order != NULL;
+    visit->order = NULL;
+    visit->next_step = NULL;
+    if (endpoint->waiting->len || endpoint->orders.length)
+        endpoint_make_ready(endpoint);
+}
+
+static void advance(struct endpoint *endpoint)
+{
+    struct visit *visit = &endpoint->visit;
+
+    while (!visit->outstanding && !visit->failure && *visit->next_step)
+        (*visit->next_step++)(endpoint);
+    if (!visit->outstanding)
+        finish(endpoint);
+}
+
+void visit_run(struct endpoint *endpoint, visit_step *const *steps)
+{
+    endpoint->visit.next_step = steps;
+    advance(endpoint);
+}
+
+void visit_fail(struct endpoint *endpoint, enum failure failure)
+{
+    if (!endpoint->visit.failure)
+        endpoint->visit.failure = failure;
+}
+
+void visit_fail_for(struct endpoint *endpoint, const struct mad_reply *reply, const char *question)
+{
+    bool refused = reply->outcome == MAD_REFUSED;
+
+    visit_fail(endpoint, refused ? FAILURE_REFUSED : FAILURE_SILENT);
+    fault_report("%s: " GUID_FORMAT " at LID %u %s %s", endpoint->site->name,
+                 endpoint->identity.port_guid, endpoint->visit.lid,
+                 refused ? "refuses" : "does not answer", question);
+}
+
+static void on_overdue(struct mad_request *request)
+{
+    const struct errand *errand = request->owner;
+
+    site_lock(errand->endpoint->site);
+    errand->endpoint->node->stalled = true;
+    site_unlock(errand->endpoint->site);
+}
+
+static void on_done(struct mad_request *request, const struct mad_reply *reply)
+{
+    struct errand *errand = request->owner;
+    struct endpoint *endpoint = errand->endpoint;
+
+    if (reply->outcome == MAD_ANSWERED || reply->outcome == MAD_REFUSED)
+        endpoint->visit.answered_at = reply->at;
+    endpoint->visit.outstanding--;
+    errand->handle(errand, reply);
+    advance(endpoint);
+}
+
+struct errand *errand_for(struct endpoint *endpoint, unsigned index, struct seat *seat)
+{
+    struct errand *errand = &endpoint->errands[index];
+
+    errand->endpoint = endpoint;
+    errand->seat = seat;
+    return errand;
+}
+
+void errand_send(struct errand *errand, errand_handler *handle)
+{
+    struct endpoint *endpoint = errand->endpoint;
+
+    errand->handle = handle;
+    errand->request.timeout_ms = endpoint->visit.timeout_ms;
+    errand->request.probe = endpoint->silent && !errand->seat;
+    errand->request.done = on_done;
+    errand->request.overdue = on_overdue;
+    errand->request.owner = errand;
+    endpoint->visit.outstanding++;
+    mad_engine_submit(endpoint->site->engine, &errand->request);
+}
+
+void errand_send_smp(struct errand *errand, enum smp_attribute attribute, uint8_t port,
+                     errand_handler *handle)
+{
+    const struct endpoint *endpoint = errand->endpoint;
+    struct smp_route route = { .lid = endpoint->visit.lid,
+                               .m_key = endpoint->site->commons->settings.m_key };
+
+    smp_ask(&errand->request, &route, attribute, port);
+    errand_send(errand, handle);
+}

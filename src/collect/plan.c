@@ -1,0 +1,136 @@
+#include "collect/plan.h"
+
+#include "model/fault.h"
+
+/* A moved cable usually shows in LinkDowned at once. This bounds the cases in which it does not. */
+#define PEER_LIFE SECONDS(10)
+
+static bool is_lost(const struct endpoint *endpoint)
+{
+    return !endpoint->lid || endpoint->silent;
+}
+
+static bool home_link_is_fresh(struct plan *plan)
+{
+    bool fresh = plan->site->home->port->fresh_at[FACET_LINK] >= plan->opened_at;
+
+    plan->wants_home_link |= !fresh;
+    return fresh;
+}
+
+static bool can_search(struct plan *plan)
+{
+    bool fresh = home_link_is_fresh(plan);
+
+    plan->awaits_home |= !fresh;
+    return fresh && link_is_up(&plan->site->link) && site_may_send_smp(plan->site);
+}
+
+static void ask(struct plan *plan, struct seat *seat, facet_set facets, int timeout_ms)
+{
+    const struct endpoint *endpoint = seat->endpoint;
+
+    if (endpoint_is_home(endpoint) && is_lost(endpoint))
+        home_link_is_fresh(plan);
+    if (seat == plan->site->home && (facets & FACET(FACET_LINK))) {
+        home_link_is_fresh(plan);
+        facets &= ~FACET(FACET_LINK);
+    }
+    for (unsigned facet = 0; facet < FACET_COUNT; facet++)
+        if (seat->port->fresh_at[facet] >= plan->since)
+            facets &= ~FACET(facet);
+    if (facets && endpoint->lid && (plan->is_first || !endpoint->silent))
+        seat_want(seat, facets, timeout_ms);
+}
+
+static void ask_switch(struct plan *plan, struct endpoint *endpoint, facet_set facets,
+                       int timeout_ms)
+{
+    struct node *node = endpoint->node;
+
+    if (!facets || node->type != NODE_SWITCH || node->skipped ||
+        !g_hash_table_add(plan->switches, endpoint))
+        return;
+    /* Several local ports often share a switch, and one reading of it is enough. */
+    if (!is_lost(endpoint)) {
+        if (node->claimed_at >= plan->opened_at && endpoint->claimed_at < plan->opened_at)
+            return;
+        node->claimed_at = endpoint->claimed_at = plan->opened_at;
+    }
+    ask(plan, endpoint_seat(endpoint, 0), facets & FACET(FACET_NAME), timeout_ms);
+    for (unsigned number = 1; (facets & FACETS_COUNTERS) && number <= node->port_count; number++)
+        ask(plan, endpoint_seat(endpoint, (uint8_t)number), facets & FACETS_COUNTERS, timeout_ms);
+}
+
+static void seek_own(struct plan *plan, struct target *target, int64_t now)
+{
+    const struct endpoint *endpoint = target->seat ? target->seat->endpoint : NULL;
+
+    if (endpoint && (endpoint_is_home(endpoint) || !is_lost(endpoint))) {
+        if (endpoint->proven_at)
+            target->own.failing_since = 0;
+        return;
+    }
+    if (!search_is_due(&target->own, now) || !can_search(plan))
+        return;
+    if (!plan->site->link.sm_lid)
+        fault_report("%s: no subnet manager has configured it, so listed ports cannot be found",
+                     plan->site->name);
+    finder_add(plan->finder, &target->own);
+}
+
+static void seek_peer(struct plan *plan, struct target *target, int64_t now)
+{
+    const struct seat *seat = target->seat, *peer = target->peer_seat;
+    bool peer_is_lost = peer && (!peer->endpoint->lid || seat->port->peer != peer->port);
+
+    if (!seat->port->number)
+        return;
+    if (endpoint_is_home(seat->endpoint)) {
+        if ((target->peer_found_at < plan->opened_at || peer_is_lost) && can_search(plan))
+            neighbours_add(plan->neighbours, target);
+        return;
+    }
+    ask(plan, target->seat, FACET(FACET_ERRORS), target->watch->timeout_ms);
+    if ((peer_is_lost || !target->peer_found_at || now - target->peer_found_at >= PEER_LIFE) &&
+        !is_lost(seat->endpoint) && search_is_due(&target->peer, now) && can_search(plan))
+        finder_add(plan->finder, &target->peer);
+}
+
+static void order_reset(struct target *target)
+{
+    struct watch *watch = target->watch;
+    struct order *order = g_new0(struct order, 1);
+
+    order->seat = target->seat;
+    order->counters = watch->reset.counters;
+    order->resetting = watch;
+    order->deadline = watch->reset.deadline;
+    order->timeout_ms = watch->timeout_ms;
+    watch->reset.counters = 0;
+    seat_order(order);
+}
+
+void plan_target(struct plan *plan, struct target *target, int64_t now)
+{
+    need_set needs = target->needs;
+    int timeout_ms = target->watch->timeout_ms;
+
+    if (target->watch->reset.counters && target->seat)
+        order_reset(target);
+    if (!needs)
+        return;
+    seek_own(plan, target, now);
+    if (!target->seat)
+        return;
+    ask(plan, target->seat, needs & NEED_OWN, timeout_ms);
+    if (!(needs & ~NEED_OWN))
+        return;
+    ask_switch(plan, target->seat->endpoint, SWITCH_FACETS(needs), timeout_ms);
+    seek_peer(plan, target, now);
+    if (!target->peer_seat || target->seat->port->peer != target->peer_seat->port)
+        return;
+    if (needs & NEED_PEER_DATA)
+        ask(plan, target->peer_seat, FACET(FACET_DATA), timeout_ms);
+    ask_switch(plan, target->peer_seat->endpoint, SWITCH_FACETS(needs), timeout_ms);
+}

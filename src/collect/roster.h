@@ -1,0 +1,23 @@
+/* Who is served, and by whom: matches watches to the local ports of the moment. */
+#pragma once
+
+#include "collect/collector.h"
+#include "config/portlist.h"
+
+struct roster {
+    const struct commons *commons;
+    GPtrArray *collectors; /* guarded by the ledger's lock */
+    GPtrArray *adapters;
+    GPtrArray *listed;         /* watches of the port list; NULL if there is none */
+    GHashTable *local_watches; /* by name; those of vanished ports wait here for their return */
+};
+
+/* One thread calls these, without the ledger's lock. */
+struct roster *roster_new(const struct commons *commons);
+void roster_free(struct roster *roster);
+/* Takes over the adapters and serves them. */
+void roster_set_adapters(struct roster *roster, GPtrArray *adapters);
+/* Serves these ports in place of the local ones. */
+void roster_set_list(struct roster *roster, const struct port_list *list);
+/* Starts and stops collectors to suit the adapters and the list. */
+void roster_assign(struct roster *roster);

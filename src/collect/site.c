@@ -1,0 +1,201 @@
+#include "collect/site.h"
+
+#include <errno.h>
+
+#include "mad/umad.h"
+#include "model/fault.h"
+#include "model/text.h"
+
+#define REOPEN_PAUSE SECONDS(5)
+
+static void endpoint_free(gpointer data)
+{
+    struct endpoint *endpoint = data;
+    struct order *order = endpoint->visit.order;
+
+    if (order && order->holds_port)
+        order->seat->port->being_cleared = false;
+    g_free(order);
+    while (endpoint->orders.length)
+        g_free(g_queue_pop_head(&endpoint->orders));
+    g_ptr_array_unref(endpoint->visiting);
+    g_ptr_array_unref(endpoint->waiting);
+    g_ptr_array_unref(endpoint->seats);
+    g_free(endpoint);
+}
+
+static struct endpoint *add_endpoint(struct site *site, const struct identity *identity,
+                                     struct node *node)
+{
+    struct endpoint *endpoint = g_new0(struct endpoint, 1);
+
+    endpoint->site = site;
+    endpoint->node = node;
+    endpoint->identity = *identity;
+    endpoint->seats = g_ptr_array_new_with_free_func(g_free);
+    endpoint->waiting = g_ptr_array_new();
+    endpoint->visiting = g_ptr_array_new();
+    g_hash_table_insert(site->endpoints, &endpoint->identity.port_guid, endpoint);
+
+    node->type = identity->type;
+    node->port_count = identity->port_count;
+    if (node->type == NODE_SWITCH && !node->transient) {
+        g_autofree char *name = g_strdup_printf(GUID_FORMAT, node->guid);
+
+        if (ledger_set_instance(site->commons->ledger, DOMAIN_SWITCH, name, node))
+            keeper_save_now(site->commons->keeper);
+    }
+    return endpoint;
+}
+
+struct endpoint *site_endpoint(struct site *site, const struct identity *identity)
+{
+    struct endpoint *endpoint = g_hash_table_lookup(site->endpoints, &identity->port_guid);
+
+    return endpoint ? endpoint
+                    : add_endpoint(site, identity,
+                                   ledger_node(site->commons->ledger, identity->node_guid));
+}
+
+struct site *site_new(const struct commons *commons, const struct local_port *local)
+{
+    struct site *site = g_new0(struct site, 1);
+    const struct identity *identity = &local->identity;
+    struct node *node;
+
+    site->commons = commons;
+    site->local = *local;
+    site->local.device = g_strdup(local->device);
+    site->name = local_port_name(local);
+    site->endpoints = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, endpoint_free);
+    site->ready = g_ptr_array_new();
+    site->due_at = NEVER;
+
+    site_lock(site);
+    node = local->speaks_mads && !local->shares_guid
+               ? ledger_node(commons->ledger, identity->node_guid)
+               : ledger_transient_node(commons->ledger, identity->node_guid);
+    site->home = endpoint_seat(add_endpoint(site, identity, node), identity->port_number);
+    site_unlock(site);
+    site_open(site);
+    return site;
+}
+
+void site_free(struct site *site)
+{
+    site_close(site);
+    while (site->unsaved.length)
+        g_free(g_queue_pop_head(&site->unsaved));
+    site_lock(site);
+    g_hash_table_unref(site->endpoints);
+    site_unlock(site);
+    g_ptr_array_unref(site->ready);
+    g_free(site->name);
+    g_free(site->local.device);
+    g_free(site);
+}
+
+void site_open(struct site *site)
+{
+    if (site->engine || !site->local.speaks_mads || g_get_monotonic_time() < site->reopen_at)
+        return;
+    site->transport = umad_transport_open(site->local.device, site->local.identity.port_number);
+    if (!site->transport) {
+        fault_report("%s: cannot open the port for MADs: %s; it has no counters meanwhile",
+                     site->name, g_strerror(errno));
+        site_close(site);
+        return;
+    }
+    site->engine = mad_engine_new(site->transport);
+    site->link = (struct link){ 0 };
+    site->no_smp_before = 0;
+}
+
+void site_close(struct site *site)
+{
+    g_clear_pointer(&site->engine, mad_engine_free);
+    site->transport = NULL;
+    site->reopen_at = g_get_monotonic_time() + REOPEN_PAUSE;
+}
+
+bool endpoint_may_hide_fdr10(const struct endpoint *endpoint, const struct link *link)
+{
+    return !endpoint->lacks_vendor_info && smp_may_be_fdr10(link, endpoint->identity.vendor);
+}
+
+void endpoint_note_fdr10(struct endpoint *endpoint, const struct mad_reply *reply,
+                         struct link *link)
+{
+    if (reply->outcome != MAD_ANSWERED)
+        endpoint->lacks_vendor_info = true;
+    else if (smp_read_is_fdr10(smp_data(reply)))
+        link->speed = SPEED_FDR10;
+}
+
+struct seat *endpoint_seat(struct endpoint *endpoint, uint8_t number)
+{
+    if (number >= endpoint->seats->len)
+        g_ptr_array_set_size(endpoint->seats, number + 1);
+    if (!endpoint->seats->pdata[number]) {
+        struct seat *seat = g_new0(struct seat, 1);
+
+        seat->endpoint = endpoint;
+        seat->port = node_port(endpoint->node, number);
+        seat->port->guid = endpoint->identity.port_guid;
+        seat->due_at = NEVER;
+        endpoint->seats->pdata[number] = seat;
+    }
+    return endpoint->seats->pdata[number];
+}
+
+void endpoint_set_lid(struct endpoint *endpoint, uint16_t lid)
+{
+    if (lid == endpoint->lid)
+        return;
+    if (endpoint->lid) {
+        endpoint->site->moved_at = g_get_monotonic_time();
+        for (unsigned number = 0; number < endpoint->seats->len; number++) {
+            const struct seat *seat = endpoint->seats->pdata[number];
+
+            if (seat)
+                totals_doubt(&seat->port->totals);
+        }
+    }
+    endpoint->lid = endpoint->node->lid = lid;
+    endpoint->silent = endpoint->has_offer = false;
+    endpoint->proven_at = 0;
+    endpoint->site->learned = true;
+}
+
+void endpoint_set_name(struct endpoint *endpoint, const char *description, int64_t now)
+{
+    struct node *node = endpoint->node;
+
+    g_free(node->name);
+    node->name = text_printable(description, DESCRIPTION_SIZE);
+    endpoint->described_at = now;
+    if (node->type == NODE_SWITCH)
+        node_port(node, 0)->fresh_at[FACET_NAME] = now;
+}
+
+void endpoint_make_ready(struct endpoint *endpoint)
+{
+    if (!endpoint->ready)
+        g_ptr_array_add(endpoint->site->ready, endpoint);
+    endpoint->ready = true;
+}
+
+void seat_want(struct seat *seat, facet_set facets, int timeout_ms)
+{
+    if (!seat->wanted)
+        g_ptr_array_add(seat->endpoint->waiting, seat);
+    seat->wanted |= facets;
+    seat->endpoint->timeout_ms = MAX(seat->endpoint->timeout_ms, timeout_ms);
+    endpoint_make_ready(seat->endpoint);
+}
+
+void seat_order(struct order *order)
+{
+    g_queue_push_tail(&order->seat->endpoint->orders, order);
+    endpoint_make_ready(order->seat->endpoint);
+}

@@ -1,0 +1,177 @@
+/*
+ * One local port and all that is reached through it. It belongs to that port's collector thread;
+ * only the records that it points to in the ledger are shared.
+ */
+#pragma once
+
+#include "collect/keeper.h"
+#include "config/settings.h"
+#include "mad/perf.h"
+#include "mad/smp.h"
+#include "model/adapter.h"
+
+#define MILLISECONDS(count) ((count)*G_TIME_SPAN_MILLISECOND)
+#define SECONDS(count) ((count)*G_TIME_SPAN_SECOND)
+#define NEVER G_MAXINT64
+
+/* What all collectors share. */
+struct commons {
+    struct ledger *ledger;
+    struct keeper *keeper;
+    struct settings settings;
+};
+
+/* A port, as one site sees it. */
+struct seat {
+    struct endpoint *endpoint;
+    struct port *port;
+    bool watched;           /* is an instance of the port domain */
+    bool clear_ordered;     /* a clear of the agent's own is on its way */
+    facet_set wanted;       /* of the next visit */
+    int64_t due_at;         /* when a narrow counter needs reading, lest it stick */
+    unsigned failed_clears; /* in a row */
+    int64_t no_clear_before;
+    /* The visit in progress. */
+    facet_set asking;
+    bool has_link, refused;
+    struct link link;
+    struct reading reading;
+};
+
+/* A clear of one port: the agent's own, or the reset that a client stored. */
+struct order {
+    struct seat *seat;
+    counter_set counters;
+    uint64_t ticket;         /* of the save that must come first */
+    struct watch *resetting; /* NULL for the agent's own */
+    int64_t deadline;        /* after which it must not be sent */
+    int timeout_ms;
+    bool holds_port;
+    uint64_t before[COUNTER_COUNT];
+};
+
+/* One question of a visit. */
+struct errand {
+    struct mad_request request;
+    struct endpoint *endpoint;
+    struct seat *seat; /* NULL if it concerns the whole node */
+    unsigned item;
+    void (*handle)(struct errand *errand, const struct mad_reply *reply);
+};
+
+enum failure {
+    FAILURE_NONE,
+    FAILURE_NO_ADDRESS,
+    FAILURE_SILENT,
+    FAILURE_WRONG_NODE,
+    FAILURE_REFUSED,
+    FAILURE_CALLED_OFF,
+};
+
+/* A step sends MADs or does not. The next one runs when all of them have ended. */
+typedef void visit_step(struct endpoint *endpoint);
+
+struct visit {
+    visit_step *const *next_step; /* NULL between visits */
+    struct order *order;          /* NULL if it only reads */
+    facet_set asking;             /* of any seat */
+    uint16_t lid;
+    int timeout_ms;
+    unsigned outstanding, cursor;
+    enum failure failure;
+    bool proven, has_name;
+    int64_t began_at, answered_at;
+    struct link base;
+    char name[DESCRIPTION_SIZE];
+};
+
+enum { ERRANDS_PER_NODE = 2 };
+
+/* What a LID leads to: a whole switch, or one port of any other node. */
+struct endpoint {
+    struct site *site;
+    struct node *node;
+    struct identity identity;
+    uint16_t lid; /* 0 while unknown */
+    bool silent, ready, has_offer, lacks_vendor_info, last_visit_cleared;
+    int timeout_ms; /* for the next visit */
+    int64_t offer_at, proven_at, described_at, claimed_at;
+    struct perf_offer offer;
+    GPtrArray *seats;    /* by port number; NULL where there is none */
+    GPtrArray *waiting;  /* the seats that want something */
+    GPtrArray *visiting; /* the seats of the visit in progress */
+    GQueue orders;
+    struct visit visit;
+    struct errand errands[ERRANDS_PER_NODE];
+};
+
+struct site {
+    const struct commons *commons;
+    struct local_port local;
+    char *name;
+    struct mad_transport *transport;
+    struct mad_engine *engine; /* NULL while the port is not open */
+    int64_t reopen_at;
+    GHashTable *endpoints; /* by port GUID */
+    struct seat *home;     /* the local port itself */
+    struct link link;      /* of the local port */
+    struct {
+        struct mad_request request;
+        struct link link;
+        bool pending;
+    } look; /* at that link */
+    bool has_sent_smp;
+    int64_t no_smp_before;
+    int64_t moved_at;  /* when an address last proved wrong */
+    int64_t due_at;    /* the earliest of the seats' */
+    bool learned;      /* something that lets the current sweep go further */
+    GPtrArray *ready;  /* endpoints that have work to start */
+    GQueue unsaved;    /* orders that wait for their save */
+    int64_t saving_at; /* when the first of those began to wait */
+};
+
+/* These do device I/O, and are called without the ledger's lock. */
+struct site *site_new(const struct commons *commons, const struct local_port *local);
+void site_free(struct site *site);
+/* Opens the port if it is not open and it is time to try. */
+void site_open(struct site *site);
+void site_close(struct site *site);
+
+static inline bool site_may_send_smp(const struct site *site)
+{
+    return site->engine && g_get_monotonic_time() >= site->no_smp_before;
+}
+
+static inline void site_lock(const struct site *site)
+{
+    g_mutex_lock(&site->commons->ledger->lock);
+}
+
+static inline void site_unlock(const struct site *site)
+{
+    g_mutex_unlock(&site->commons->ledger->lock);
+}
+
+static inline bool endpoint_is_home(const struct endpoint *endpoint)
+{
+    return endpoint == endpoint->site->home->endpoint;
+}
+
+/* Whether a link that reads as QDR is worth a second question, and the answer to that question. */
+bool endpoint_may_hide_fdr10(const struct endpoint *endpoint, const struct link *link);
+void endpoint_note_fdr10(struct endpoint *endpoint, const struct mad_reply *reply,
+                         struct link *link);
+/* Has visit_start_all() look at the endpoint. */
+void endpoint_make_ready(struct endpoint *endpoint);
+
+/* The caller of everything below holds the ledger's lock. */
+
+/* The endpoint with this identity, made if need be. */
+struct endpoint *site_endpoint(struct site *site, const struct identity *identity);
+struct seat *endpoint_seat(struct endpoint *endpoint, uint8_t number);
+/* With 0, forgets the address. */
+void endpoint_set_lid(struct endpoint *endpoint, uint16_t lid);
+void endpoint_set_name(struct endpoint *endpoint, const char *description, int64_t now);
+/* These two queue work for visit_start_all(). */
+void seat_want(struct seat *seat, facet_set facets, int timeout_ms);
+void seat_order(struct order *order);

@@ -1,0 +1,216 @@
+#include "collect/state.h"
+
+#include <string.h>
+
+#define MAGIC "pmdaib-state "
+#define HEADER MAGIC "1\n"
+#define SEAL "sha256 "
+
+/* Far above any real count, yet too low for a forged number to exhaust memory. */
+enum { INSTANCE_NUMBER_MAX = 1 << 22 };
+
+static void put(GString *text, uint64_t number)
+{
+    char digits[sizeof(" ffffffffffffffff")], *end = digits + sizeof(digits), *at = end;
+
+    /* By hand, since a large fabric has millions of these and the ledger is locked meanwhile. */
+    do
+        *--at = "0123456789abcdef"[number % 16];
+    while (number /= 16);
+    *--at = ' ';
+    g_string_append_len(text, at, end - at);
+}
+
+static void format_port(GString *text, const struct port *port)
+{
+    const struct totals *totals = &port->totals;
+    const struct far_end *far = port->far_end;
+
+    if (totals->known) {
+        g_string_append(text, "port");
+        put(text, port->node->guid);
+        put(text, port->number);
+        put(text, totals->known);
+        put(text, totals->wide);
+        put(text, totals->saturations);
+        for_each_counter (id, totals->known) {
+            put(text, totals->total[id]);
+            put(text, totals->last[id]);
+        }
+        g_string_append_c(text, '\n');
+    }
+    if (far) {
+        g_string_append(text, "far");
+        put(text, port->node->guid);
+        put(text, port->number);
+        put(text, far->node_guid);
+        put(text, far->number);
+        for (unsigned i = 0; i < G_N_ELEMENTS(far->total); i++) {
+            put(text, far->total[i]);
+            put(text, far->last[i]);
+        }
+        g_string_append_c(text, '\n');
+    }
+}
+
+static void format_instances(GString *text, const struct ledger *ledger, enum domain domain)
+{
+    for (unsigned number = 0; number < ledger_instance_limit(ledger, domain); number++) {
+        const struct instance *instance = ledger->instances[domain].by_number->pdata[number];
+
+        if (instance) {
+            g_autofree char *name = g_uri_escape_string(instance->name, ":", FALSE);
+
+            g_string_append_printf(text, "instance %x %x %s\n", domain, number, name);
+        }
+    }
+}
+
+GString *state_format(const struct ledger *ledger)
+{
+    GString *text = g_string_new(HEADER);
+    GHashTableIter nodes;
+    gpointer value;
+
+    for (unsigned domain = 0; domain < DOMAIN_COUNT; domain++)
+        if (domain != DOMAIN_HIWAT)
+            format_instances(text, ledger, domain);
+    g_hash_table_iter_init(&nodes, ledger->nodes);
+    while (g_hash_table_iter_next(&nodes, NULL, &value)) {
+        const struct node *node = value;
+
+        for (unsigned number = 0; number < node->ports->len; number++)
+            if (node->ports->pdata[number])
+                format_port(text, node->ports->pdata[number]);
+    }
+    return text;
+}
+
+static char *seal_of(const char *text, size_t size)
+{
+    g_autofree char *sum = g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, (gssize)size);
+
+    return g_strconcat(SEAL, sum, "\n", NULL);
+}
+
+void state_seal(GString *text)
+{
+    g_autofree char *seal = seal_of(text->str, text->len);
+
+    g_string_append(text, seal);
+}
+
+struct cursor {
+    const char *at;
+    bool failed;
+};
+
+static bool take_word(struct cursor *cursor, const char *word)
+{
+    bool found = strncmp(cursor->at, word, strlen(word)) == 0;
+
+    cursor->at += found ? strlen(word) : 0;
+    return found;
+}
+
+static uint64_t take(struct cursor *cursor, uint64_t max)
+{
+    uint64_t number = 0;
+    char *end;
+
+    if (take_word(cursor, " ") && g_ascii_isxdigit(*cursor->at)) {
+        number = g_ascii_strtoull(cursor->at, &end, 16);
+        cursor->at = end;
+        if (number <= max)
+            return number;
+    }
+    cursor->failed = true;
+    return 0;
+}
+
+static struct port *take_port(struct cursor *cursor, struct ledger *ledger)
+{
+    struct node *node = ledger_node(ledger, take(cursor, UINT64_MAX));
+
+    return node_port(node, (uint8_t)take(cursor, UINT8_MAX));
+}
+
+static void parse_totals(struct cursor *cursor, struct ledger *ledger)
+{
+    struct totals *totals = &take_port(cursor, ledger)->totals;
+
+    totals->known = (counter_set)take(cursor, COUNTERS_ALL);
+    totals->wide = (counter_set)take(cursor, COUNTERS_ALL);
+    totals->saturations = take(cursor, UINT64_MAX);
+    for_each_counter (id, totals->known) {
+        totals->total[id] = take(cursor, UINT64_MAX);
+        totals->last[id] = totals->proven[id] = take(cursor, UINT64_MAX);
+    }
+}
+
+static void parse_far_end(struct cursor *cursor, struct ledger *ledger)
+{
+    struct port *port = take_port(cursor, ledger);
+    struct far_end *far = g_renew(struct far_end, port->far_end, 1);
+
+    port->far_end = far;
+    far->node_guid = take(cursor, UINT64_MAX);
+    far->number = (uint8_t)take(cursor, UINT8_MAX);
+    for (unsigned i = 0; i < G_N_ELEMENTS(far->total); i++) {
+        far->total[i] = take(cursor, UINT64_MAX);
+        far->last[i] = take(cursor, UINT64_MAX);
+    }
+}
+
+static void parse_instance(struct cursor *cursor, struct ledger *ledger)
+{
+    enum domain domain = (enum domain)take(cursor, DOMAIN_COUNT - 1);
+    int number = (int)take(cursor, INSTANCE_NUMBER_MAX);
+    size_t length = take_word(cursor, " ") ? strcspn(cursor->at, "\n") : 0;
+    g_autofree char *name = g_uri_unescape_segment(cursor->at, cursor->at + length, NULL);
+
+    cursor->at += length;
+    if (!length || !name || domain == DOMAIN_HIWAT ||
+        !ledger_restore_instance(ledger, domain, name, number))
+        cursor->failed = true;
+}
+
+static bool parse_lines(struct ledger *ledger, const char *text, const char *end)
+{
+    struct cursor cursor = { .at = text };
+
+    while (cursor.at < end && !cursor.failed) {
+        if (take_word(&cursor, "port"))
+            parse_totals(&cursor, ledger);
+        else if (take_word(&cursor, "far"))
+            parse_far_end(&cursor, ledger);
+        else if (take_word(&cursor, "instance"))
+            parse_instance(&cursor, ledger);
+        if (!take_word(&cursor, "\n"))
+            cursor.failed = true;
+    }
+    return !cursor.failed;
+}
+
+const char *state_parse(struct ledger *ledger, const char *text, size_t size)
+{
+    const char *end = g_strrstr(text, "\n" SEAL);
+    g_autofree char *seal = NULL;
+    struct ledger *trial;
+    bool valid;
+
+    if (!g_str_has_prefix(text, MAGIC) || strlen(text) != size)
+        return "it is not a state file";
+    if (!g_str_has_prefix(text, HEADER))
+        return "its format version is not one that this release knows";
+    seal = end ? seal_of(text, (size_t)(++end - text)) : NULL;
+    if (!seal || strcmp(seal, end) != 0)
+        return "it is cut short, or its checksum is wrong";
+    trial = ledger_new(&ledger->thresholds);
+    valid = parse_lines(trial, text + strlen(HEADER), end);
+    ledger_free(trial);
+    if (!valid)
+        return "it has a malformed line";
+    parse_lines(ledger, text + strlen(HEADER), end);
+    return NULL;
+}

@@ -1,0 +1,154 @@
+#include "collect/visit.h"
+
+#include "collect/bank.h"
+#include "collect/errand.h"
+#include "collect/read.h"
+
+static void step_check_address(struct endpoint *endpoint)
+{
+    const struct site *site = endpoint->site;
+
+    /* Nothing from another node could be believed without NodeInfo. */
+    if (!endpoint->visit.lid || !site->engine ||
+        !(endpoint_is_home(endpoint) || site_may_send_smp(site)))
+        visit_fail(endpoint, FAILURE_NO_ADDRESS);
+}
+
+static void step_bank(struct endpoint *endpoint)
+{
+    site_lock(endpoint->site);
+    bank_readings(endpoint);
+    site_unlock(endpoint->site);
+}
+
+static void step_prove_if_in_doubt(struct endpoint *endpoint)
+{
+    bool in_doubt;
+
+    site_lock(endpoint->site);
+    in_doubt = bank_needs_proof(endpoint);
+    site_unlock(endpoint->site);
+    if (in_doubt)
+        step_prove(endpoint);
+}
+
+static void step_hold_port(struct endpoint *endpoint)
+{
+    site_lock(endpoint->site);
+    if (!bank_hold_port(endpoint->visit.order))
+        visit_fail(endpoint, FAILURE_CALLED_OFF);
+    site_unlock(endpoint->site);
+}
+
+/* A counter that was not read just now would lose its counts to a clear, or not show the clear. */
+static void step_check_reading(struct endpoint *endpoint)
+{
+    struct order *order = endpoint->visit.order;
+
+    order->counters &= endpoint->offer.from[PERF_NARROW] | endpoint->offer.from[PERF_WIDE];
+    if (order->counters & ~order->seat->reading.present)
+        visit_fail(endpoint, order->seat->refused ? FAILURE_REFUSED : FAILURE_SILENT);
+}
+
+static void on_cleared(struct errand *errand, const struct mad_reply *reply)
+{
+    if (reply->outcome != MAD_ANSWERED)
+        visit_fail_for(errand->endpoint, reply, "a Set of its counters");
+}
+
+static void step_clear(struct endpoint *endpoint)
+{
+    struct order *order = endpoint->visit.order;
+    counter_set counters;
+
+    site_lock(endpoint->site);
+    counters = bank_before_clear(order);
+    site_unlock(endpoint->site);
+    if (!counters)
+        visit_fail(endpoint, FAILURE_CALLED_OFF);
+
+    /* A reset zeroes both forms of a counter. The agent's own clears name no wide one. */
+    for (unsigned attribute = 0; attribute < PERF_ATTRIBUTE_COUNT; attribute++) {
+        struct errand *errand = errand_for(endpoint, attribute, order->seat);
+        counter_set selected =
+            attribute == PERF_WIDE ? counters & endpoint->offer.from[PERF_WIDE] : counters;
+
+        if (!selected)
+            continue;
+        perf_ask_clear(&errand->request, endpoint->visit.lid, order->seat->port->number, attribute,
+                       selected);
+        errand_send(errand, on_cleared);
+    }
+}
+
+static visit_step *const reading_steps[] = {
+    step_check_address,     step_greet, step_read_base, step_read_seats,
+    step_prove_if_in_doubt, step_bank,  NULL,
+};
+
+/* clang-format off */
+static visit_step *const clearing_steps[] = {
+    step_check_address, step_greet, step_hold_port,
+    /* What is counted between this reading and the Set is lost, so the proof comes first. */
+    step_prove, step_read_seats, step_check_reading, step_bank,
+    step_clear,
+    /* No clear is taken on trust, and on some devices it reaches more than was selected. */
+    step_read_seats, step_check_reading, step_prove, step_bank,
+    NULL,
+};
+/* clang-format on */
+
+static void start_reading(struct endpoint *endpoint)
+{
+    GPtrArray *seats = endpoint->waiting;
+
+    endpoint->waiting = endpoint->visiting;
+    endpoint->visiting = seats;
+    for (unsigned i = 0; i < seats->len; i++) {
+        struct seat *seat = seats->pdata[i];
+
+        endpoint->visit.asking |= seat->asking = seat->wanted;
+        seat->wanted = 0;
+    }
+    endpoint->visit.timeout_ms = endpoint->timeout_ms;
+    endpoint->timeout_ms = 0;
+    visit_run(endpoint, reading_steps);
+}
+
+static void start_clearing(struct endpoint *endpoint)
+{
+    struct order *order = g_queue_pop_head(&endpoint->orders);
+
+    g_ptr_array_add(endpoint->visiting, order->seat);
+    endpoint->visit.asking = order->seat->asking = FACETS_COUNTERS;
+    endpoint->visit.order = order;
+    endpoint->visit.timeout_ms = order->timeout_ms;
+    visit_run(endpoint, clearing_steps);
+}
+
+static void start(struct endpoint *endpoint, int64_t now)
+{
+    /* The LID is fixed for the visit, so that one proof covers all of its readings. */
+    endpoint->visit = (struct visit){ .lid = endpoint->lid, .began_at = now };
+    g_ptr_array_set_size(endpoint->visiting, 0);
+    /* The two kinds take turns, so that neither starves the other. */
+    if (endpoint->orders.length && !(endpoint->waiting->len && endpoint->last_visit_cleared))
+        start_clearing(endpoint);
+    else if (endpoint->waiting->len)
+        start_reading(endpoint);
+}
+
+void visit_start_all(struct site *site)
+{
+    int64_t now = g_get_monotonic_time();
+
+    /* A visit that ends at once may add its endpoint again. */
+    for (unsigned i = 0; i < site->ready->len; i++) {
+        struct endpoint *endpoint = site->ready->pdata[i];
+
+        endpoint->ready = false;
+        if (!endpoint->visit.next_step)
+            start(endpoint, now);
+    }
+    g_ptr_array_set_size(site->ready, 0);
+}

@@ -1,0 +1,187 @@
+#include "config/portlist.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "config/source.h"
+#include "model/text.h"
+
+#define SYNTAX "name GUID port via device:port"
+/* How much of a wrong word a message quotes. */
+#define WORD "\"%.64s\""
+
+enum { NAME, GUID, PORT, VIA, LOCAL_PORT, FIELD_COUNT };
+enum { NAME_MAX_BYTES = 255, PORT_MAX = 254, PROBLEMS_MAX = 100 };
+
+/* Cuts a line into words in place. Returns how many there are, even beyond FIELD_COUNT. */
+static unsigned split(char *line, char **fields)
+{
+    static const char blanks[] = " \t\f\v";
+    unsigned count = 0;
+    char *rest;
+
+    line[strcspn(line, "#")] = '\0';
+    for (char *word = strtok_r(line, blanks, &rest); word; word = strtok_r(NULL, blanks, &rest))
+        if (count++ < FIELD_COUNT)
+            fields[count - 1] = word;
+    return count;
+}
+
+static bool parse_port(const char *text, uint8_t *port)
+{
+    uint64_t number = 0;
+    bool valid = text_to_number(text, 0, PORT_MAX, &number);
+
+    *port = (uint8_t)number;
+    return valid;
+}
+
+/* Fills a listing that borrows the fields. Returns NULL, or the cause. */
+static char *parse_fields(char **fields, unsigned count, struct listing *listing)
+{
+    g_autofree char *printable = text_printable(fields[NAME], NAME_MAX_BYTES);
+    char *colon;
+
+    if (count != FIELD_COUNT)
+        return g_strdup_printf("found %u words where \"" SYNTAX "\" has 5", count);
+    if (strcmp(printable, fields[NAME]) != 0)
+        return g_strdup("the name is not printable UTF-8 of at most 255 bytes");
+    if (!text_to_guid(fields[GUID], &listing->guid) || !listing->guid)
+        return g_strdup_printf(WORD " is not a GUID: up to 16 hex digits, not all 0", fields[GUID]);
+    if (!parse_port(fields[PORT], &listing->number))
+        return g_strdup_printf(WORD " is not a port number from 0 to 254", fields[PORT]);
+    if (g_ascii_strcasecmp(fields[VIA], "via") != 0)
+        return g_strdup_printf("found " WORD " where \"via\" belongs", fields[VIA]);
+    colon = strrchr(fields[LOCAL_PORT], ':');
+    if (!colon || colon == fields[LOCAL_PORT] || !parse_port(colon + 1, &listing->via_number))
+        return g_strdup_printf(WORD " is not a local device:port such as mlx5_0:1",
+                               fields[LOCAL_PORT]);
+    *colon = '\0';
+    listing->name = fields[NAME];
+    listing->via_device = fields[LOCAL_PORT];
+    return NULL;
+}
+
+/* Returns NULL, or the cause. `lines` maps the names so far to their line numbers. */
+static char *add_line(struct port_list *list, GHashTable *lines, char *line, unsigned number)
+{
+    char *fields[FIELD_COUNT] = { 0 }, *cause;
+    unsigned count = split(line, fields), earlier;
+    struct listing listing = { 0 };
+
+    if (!count)
+        return NULL;
+    cause = parse_fields(fields, count, &listing);
+    if (cause)
+        return cause;
+    earlier = GPOINTER_TO_UINT(g_hash_table_lookup(lines, listing.name));
+    if (earlier)
+        return g_strdup_printf("the name " WORD " repeats that of line %u", listing.name, earlier);
+    listing.name = g_strdup(listing.name);
+    listing.via_device = g_strdup(listing.via_device);
+    g_hash_table_insert(lines, listing.name, GUINT_TO_POINTER(number));
+    g_array_append_val(list->listings, listing);
+    return NULL;
+}
+
+static void parse(struct port_list *list, const char *path, char *text)
+{
+    g_autoptr(GHashTable) lines = g_hash_table_new(g_str_hash, g_str_equal);
+    unsigned number = 0, bad = 0;
+
+    for (char *line; (line = strsep(&text, "\n"));) {
+        g_autofree char *cause = add_line(list, lines, line, ++number);
+
+        if (cause && ++bad <= PROBLEMS_MAX)
+            g_ptr_array_add(list->problems, g_strdup_printf("%s:%u: %s", path, number, cause));
+        if (list->listings->len > PORT_LIST_MAX) {
+            g_ptr_array_add(list->problems,
+                            g_strdup_printf("%s:%u: over the limit of %d ports; none is loaded",
+                                            path, number, PORT_LIST_MAX));
+            g_array_set_size(list->listings, 0);
+            return;
+        }
+    }
+    if (bad > PROBLEMS_MAX)
+        g_ptr_array_add(list->problems,
+                        g_strdup_printf("%s: %u more bad lines", path, bad - PROBLEMS_MAX));
+}
+
+struct port_list *port_list_load(const char *path)
+{
+    struct port_list *list = g_new0(struct port_list, 1);
+    g_autoptr(GError) error = NULL;
+    g_autofree char *text = NULL;
+    bool is_program;
+
+    list->listings = g_array_new(FALSE, FALSE, sizeof(struct listing));
+    g_array_set_clear_func(list->listings, (GDestroyNotify)listing_clear);
+    list->problems = g_ptr_array_new_with_free_func(g_free);
+    if (source_check(path, &is_program, &error))
+        text = is_program ? source_run(path, &error) : source_read(path, &error);
+    if (error)
+        g_ptr_array_add(list->problems, g_strdup(error->message));
+    if (text)
+        parse(list, path, text);
+    return list;
+}
+
+void port_list_free(struct port_list *list)
+{
+    g_ptr_array_unref(list->problems);
+    g_array_unref(list->listings);
+    g_free(list);
+}
+
+bool port_list_is_blank(const struct port_list *list)
+{
+    return !list->listings->len && !list->problems->len;
+}
+
+char *port_list_line(const struct listing *listing)
+{
+    return g_strdup_printf("%s " GUID_FORMAT " %u via %s:%u\n", listing->name, listing->guid,
+                           listing->number, listing->via_device, listing->via_number);
+}
+
+static void append_local_port(GString *text, const struct local_port *port)
+{
+    g_autofree char *name = local_port_name(port);
+    g_autofree char *line = port_list_line(&(struct listing){
+        .name = name,
+        .guid = port->identity.port_guid ? port->identity.port_guid : port->identity.node_guid,
+        .number = port->identity.port_number,
+        .via_device = port->device,
+        .via_number = port->identity.port_number,
+    });
+
+    if (port->identity.port_guid || port->identity.node_guid)
+        g_string_append(text, line);
+}
+
+bool port_list_write(const char *path, const GPtrArray *adapters, GError **error)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    g_autofree char *directory = g_path_get_dirname(path);
+    bool written;
+    FILE *file;
+
+    for (unsigned i = 0; i < adapters->len; i++) {
+        const struct adapter *adapter = adapters->pdata[i];
+
+        for (unsigned j = 0; j < adapter->ports->len; j++)
+            append_local_port(text, &g_array_index(adapter->ports, struct local_port, j));
+    }
+    if (!text->len) {
+        g_set_error(error, CONFIG_ERROR, 0, "%s: not written, as this host has no port", path);
+        return false;
+    }
+    file = g_mkdir_with_parents(directory, 0755) == 0 ? fopen(path, "wx") : NULL;
+    written = file && fputs(text->str, file) >= 0;
+    if (!file || fclose(file) != 0 || !written) {
+        g_set_error(error, CONFIG_ERROR, 0, "%s: not written: %s", path, g_strerror(errno));
+        return false;
+    }
+    return true;
+}

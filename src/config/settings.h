@@ -1,0 +1,21 @@
+/* The settings file. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+#include "model/counter.h"
+
+/* Whose counters the agent may clear of its own accord. */
+enum clear_scope { CLEAR_PORTS, CLEAR_ALL, CLEAR_NONE };
+
+struct settings {
+    enum clear_scope clear;
+    int timeout_ms;
+    uint64_t m_key;
+    struct thresholds thresholds;
+};
+
+struct settings settings_default(void);
+/* Applies a file. Returns its problems, as sentences that name the file; none if it is good. */
+GPtrArray *settings_load(struct settings *settings, const char *path);

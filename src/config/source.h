@@ -1,0 +1,15 @@
+/* Getting the text of a file that a person keeps, or of a program that prints it. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+#define CONFIG_ERROR g_quark_from_static_string("pmdaib-config")
+
+/* Checks that a file can be read and, if it is a program, that only we or root could change it. */
+bool source_check(const char *path, bool *is_program, GError **error);
+
+/* Both give text without a byte-order mark and with \n for every line end, or NULL. */
+char *source_read(const char *path, GError **error);
+/* A program that prints and then fails gives both its text and an error. */
+char *source_run(const char *path, GError **error);

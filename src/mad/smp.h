@@ -1,0 +1,33 @@
+/* Subnet management Gets: who a node is, and how its links stand. */
+#pragma once
+
+#include "mad/engine.h"
+#include "model/port.h"
+
+enum smp_attribute {
+    SMP_DESCRIPTION = 0x10,
+    SMP_NODE_INFO = 0x11,
+    SMP_PORT_INFO = 0x15,
+    SMP_VENDOR_PORT_INFO = 0xff90, /* Mellanox's, and the only place that shows FDR10 */
+};
+
+enum { DESCRIPTION_SIZE = 64 };
+
+/* With a LID, that node. Without: the neighbour behind exit_port, or with neither this host. */
+struct smp_route {
+    uint16_t lid;
+    uint8_t exit_port;
+    uint64_t m_key;
+};
+
+void smp_ask(struct mad_request *request, const struct smp_route *route,
+             enum smp_attribute attribute, uint8_t port);
+/* The attribute in a reply. */
+const uint8_t *smp_data(const struct mad_reply *reply);
+
+struct identity smp_read_identity(const uint8_t *node_info);
+/* A switch's ports take addresses and masks from its port 0: pass that as `base`, else NULL. */
+struct link smp_read_link(const uint8_t *port_info, const struct link *base);
+/* Whether a link that reads as QDR could be FDR10. */
+bool smp_may_be_fdr10(const struct link *link, uint32_t vendor);
+bool smp_read_is_fdr10(const uint8_t *vendor_port_info);

@@ -1,0 +1,11 @@
+/* The transport of a real port, through libibumad. */
+#pragma once
+
+#include <glib.h>
+
+#include "mad/transport.h"
+
+/* NULL with errno set on failure. */
+struct mad_transport *umad_transport_open(const char *device, int port);
+/* Hands over the port's P_Key table, of uint16_t, which the subnet manager may rewrite. */
+void umad_transport_set_pkeys(struct mad_transport *transport, GArray *pkeys);

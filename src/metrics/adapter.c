@@ -1,0 +1,72 @@
+/* hca.*: the adapters of this host. */
+#include "model/adapter.h"
+
+#include "metrics/rows.h"
+
+static bool read_type(const struct metric *metric, const void *subject, struct view *view,
+                      pmAtomValue *value)
+{
+    static const char *const names[] = { "Unknown", "CA", "Switch", "Router", "iWARP RNIC" };
+    unsigned type = ((const struct adapter *)subject)->type;
+
+    return type && metric_give_text(names[type < G_N_ELEMENTS(names) ? type : 0], value);
+}
+
+static bool read_text(const struct metric *metric, const void *subject, struct view *view,
+                      pmAtomValue *value)
+{
+    return metric_give_text(G_STRUCT_MEMBER(const char *, subject, metric->offset), value);
+}
+
+static bool read_guid(const struct metric *metric, const void *subject, struct view *view,
+                      pmAtomValue *value)
+{
+    return metric_give_guid(metric, G_STRUCT_MEMBER(uint64_t, subject, metric->offset), view,
+                            value);
+}
+
+static bool read_port_count(const struct metric *metric, const void *subject, struct view *view,
+                            pmAtomValue *value)
+{
+    return metric_give_number(metric, ((const struct adapter *)subject)->ports->len, value);
+}
+
+#define FIELD(name) .offset = offsetof(struct adapter, name)
+
+/* clang-format off */
+static const struct metric rows[] = {
+    { "hca.type", CLUSTER_IDENTITY, 0, PM_TYPE_STRING, PM_SEM_DISCRETE, UNIT_TEXT,
+      .read = read_type, .source = "sysfs node_type",
+      .summary = "Kind of node that the adapter is",
+      .detail = "One of CA (a channel adapter), Switch, Router, iWARP RNIC and Unknown." },
+    { "hca.ca_type", CLUSTER_IDENTITY, 1, PM_TYPE_STRING, PM_SEM_DISCRETE, UNIT_TEXT,
+      .read = read_text, FIELD(model), .source = "sysfs hca_type",
+      .summary = "Model of the adapter",
+      .detail = "The model as the driver gives it, such as MT4123. Some drivers give none." },
+    { "hca.numports", CLUSTER_IDENTITY, 2, PM_TYPE_32, PM_SEM_DISCRETE, UNIT_NUMBER,
+      .read = read_port_count, .source = "the entries of sysfs ports/",
+      .summary = "How many ports the adapter has",
+      .detail = "Ports count whether or not they are cabled, and whatever their link layer." },
+    { "hca.fw_ver", CLUSTER_IDENTITY, 3, PM_TYPE_STRING, PM_SEM_DISCRETE, UNIT_TEXT,
+      .read = read_text, FIELD(firmware), .source = "sysfs fw_ver",
+      .summary = "Firmware that the adapter runs",
+      .detail = "The version of the running firmware, such as 20.31.1014." },
+    { "hca.hw_ver", CLUSTER_IDENTITY, 4, PM_TYPE_STRING, PM_SEM_DISCRETE, UNIT_TEXT,
+      .read = read_text, FIELD(revision), .source = "sysfs hw_rev",
+      .summary = "Hardware revision of the adapter",
+      .detail = "The revision of the chip as the driver gives it. Some drivers give none." },
+    { "hca.node_guid", CLUSTER_IDENTITY, 5, TYPE_GUID, PM_SEM_DISCRETE, UNIT_GUID,
+      .read = read_guid, FIELD(node_guid), .source = "sysfs node_guid",
+      .summary = "Node GUID of the adapter",
+      .detail = "Identifies the adapter in the fabric. ibstat prints the same number in hex." },
+    { "hca.system_guid", CLUSTER_IDENTITY, 6, TYPE_GUID, PM_SEM_DISCRETE, UNIT_GUID,
+      .read = read_guid, FIELD(system_guid), .source = "sysfs sys_image_guid",
+      .summary = "System image GUID of the adapter",
+      .detail = "Shared by the nodes that make up one card or chassis." },
+};
+/* clang-format on */
+
+void add_adapter_metrics(GArray *table)
+{
+    add_rows(table, DOMAIN_ADAPTER, rows, G_N_ELEMENTS(rows));
+}

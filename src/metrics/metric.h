@@ -1,0 +1,87 @@
+/* One row per metric: its name, descriptor, help and reader. */
+#pragma once
+
+#include <pcp/pmapi.h>
+
+#include "model/ledger.h"
+#include "model/watch.h"
+
+enum { AGENT_DOMAIN = 91 };
+
+/* Clusters up to 4 are the stock agent's. */
+enum cluster {
+    CLUSTER_IDENTITY,
+    CLUSTER_PORT_COUNTERS,
+    CLUSTER_CONTROL,
+    CLUSTER_FAR_END,
+    CLUSTER_PORT = 10,
+    CLUSTER_SWITCH,
+    CLUSTER_SWITCH_COUNTERS,
+    CLUSTER_SWEEP,
+};
+
+enum unit {
+    UNIT_TEXT,
+    UNIT_NUMBER,
+    UNIT_GUID,
+    UNIT_BYTES,
+    UNIT_PACKETS,
+    UNIT_EVENTS,
+    UNIT_TICKS,
+    UNIT_SECONDS,
+    UNIT_MILLISECONDS,
+    UNIT_GBPS,
+    UNIT_SHARE,
+};
+
+/* What a fetch looks at while it holds the ledger's lock. */
+struct view {
+    const struct ledger *ledger;
+    struct horizon horizon;
+    int64_t now;
+    char text[512]; /* room for the string being returned */
+};
+
+struct metric;
+
+/* Gives the value for an instance's subject, or false if it is not known. */
+typedef bool metric_reader(const struct metric *metric, const void *subject, struct view *view,
+                           pmAtomValue *value);
+
+enum store_kind { STORE_NONE, STORE_TIMEOUT, STORE_HIWAT, STORE_RESET };
+
+struct metric {
+    const char *name; /* below "infiniband." */
+    enum cluster cluster;
+    unsigned item;
+    int type, semantics;
+    enum unit unit;
+    enum domain domain;
+    need_set needs;       /* what must be read afresh for it */
+    counter_set counters; /* the sum of which it is */
+    size_t offset;        /* of the field that its reader copies */
+    metric_reader *read;
+    enum store_kind store;
+    const char *summary, *detail;
+    const char *source; /* NULL if `counters` says it */
+};
+
+/* PCP serves GUIDs as text from 7.0.3 on, and an archive cannot mix the two types. */
+#if PM_VERSION_CURRENT >= PM_VERSION(7, 0, 3)
+#define TYPE_GUID PM_TYPE_STRING
+#else
+#define TYPE_GUID PM_TYPE_U64
+#endif
+
+pmDesc metric_descriptor(const struct metric *metric, int agent_domain);
+/* Free these two. */
+char *metric_one_line_help(const struct metric *metric);
+char *metric_long_help(const struct metric *metric);
+
+/* For readers. Each fills a value of the metric's type, and says whether it is known. */
+bool metric_give_number(const struct metric *metric, uint64_t number, pmAtomValue *value);
+/* NULL is unknown. */
+bool metric_give_text(const char *text, pmAtomValue *value);
+/* 0 is unknown. */
+bool metric_give_guid(const struct metric *metric, uint64_t guid, struct view *view,
+                      pmAtomValue *value);

@@ -1,0 +1,255 @@
+/* port.*, apart from the counters: address, link, load and neighbour. */
+#include "metrics/rows.h"
+
+/* The watched port, if the facets that the metric needs of it are fresh. */
+static const struct port *port_of(const struct metric *metric, const void *subject,
+                                  const struct view *view)
+{
+    const struct port *port = ((const struct watch *)subject)->port;
+
+    return port && port_is_fresh(port, metric->needs & NEED_OWN, &view->horizon) ? port : NULL;
+}
+
+static const struct link *link_of(const struct metric *metric, const void *subject,
+                                  const struct view *view)
+{
+    const struct port *port = port_of(metric, subject, view);
+
+    return port ? &port->link : NULL;
+}
+
+static const struct port *peer_of(const void *subject, const struct view *view)
+{
+    const struct port *port = ((const struct watch *)subject)->port;
+
+    return port ? port_current_peer(port, &view->horizon) : NULL;
+}
+
+static bool read_guid(const struct metric *metric, const void *subject, struct view *view,
+                      pmAtomValue *value)
+{
+    const struct port *port = port_of(metric, subject, view);
+
+    return port && metric_give_guid(metric, port->guid, view, value);
+}
+
+static bool read_gid_prefix(const struct metric *metric, const void *subject, struct view *view,
+                            pmAtomValue *value)
+{
+    const struct link *link = link_of(metric, subject, view);
+
+    return link && link->gid_prefix && metric_give_number(metric, link->gid_prefix, value);
+}
+
+static bool read_lid(const struct metric *metric, const void *subject, struct view *view,
+                     pmAtomValue *value)
+{
+    const struct link *link = link_of(metric, subject, view);
+
+    return link && link->lid && metric_give_number(metric, link->lid, value);
+}
+
+static bool read_state(const struct metric *metric, const void *subject, struct view *view,
+                       pmAtomValue *value)
+{
+    const struct link *link = link_of(metric, subject, view);
+
+    return link && metric_give_text(link_state_name(link), value);
+}
+
+static bool read_physical_state(const struct metric *metric, const void *subject, struct view *view,
+                                pmAtomValue *value)
+{
+    const struct link *link = link_of(metric, subject, view);
+
+    return link && metric_give_text(link_physical_state_name(link), value);
+}
+
+static bool read_rate(const struct metric *metric, const void *subject, struct view *view,
+                      pmAtomValue *value)
+{
+    const struct link *link = link_of(metric, subject, view);
+    uint64_t gbps = link ? (uint64_t)(link_lanes(link) * link_lane_gbps(link)) : 0;
+
+    return gbps && metric_give_number(metric, gbps, value);
+}
+
+static bool read_speed(const struct metric *metric, const void *subject, struct view *view,
+                       pmAtomValue *value)
+{
+    const struct link *link = link_of(metric, subject, view);
+
+    if (!link || link_lane_gbps(link) <= 0)
+        return false;
+    g_snprintf(view->text, sizeof(view->text), "%.1f Gbps", link_lane_gbps(link));
+    return metric_give_text(view->text, value);
+}
+
+static bool read_width(const struct metric *metric, const void *subject, struct view *view,
+                       pmAtomValue *value)
+{
+    const struct link *link = link_of(metric, subject, view);
+
+    return link && link_lanes(link) && metric_give_number(metric, link_lanes(link), value);
+}
+
+static bool read_capabilities(const struct metric *metric, const void *subject, struct view *view,
+                              pmAtomValue *value)
+{
+    const struct link *link = link_of(metric, subject, view);
+
+    if (link)
+        link_capability_names(link, view->text, sizeof(view->text));
+    return link && metric_give_text(view->text, value);
+}
+
+static bool read_saturated(const struct metric *metric, const void *subject, struct view *view,
+                           pmAtomValue *value)
+{
+    const struct port *port = port_of(metric, subject, view);
+
+    return port &&
+           metric_give_number(metric, (unsigned)__builtin_popcount(port->totals.saturated), value);
+}
+
+static bool read_saturations(const struct metric *metric, const void *subject, struct view *view,
+                             pmAtomValue *value)
+{
+    const struct port *port = port_of(metric, subject, view);
+
+    return port && metric_give_number(metric, port->totals.saturations, value);
+}
+
+static bool read_utilization(const struct metric *metric, const void *subject, struct view *view,
+                             pmAtomValue *value)
+{
+    const struct port *port = port_of(metric, subject, view);
+
+    value->d = port ? port->load.share : -1;
+    return value->d >= 0;
+}
+
+static bool read_sample_age(const struct metric *metric, const void *subject, struct view *view,
+                            pmAtomValue *value)
+{
+    const struct port *port = ((const struct watch *)subject)->port;
+    int64_t read_at =
+        port ? MIN(port->totals.read_at[PART_DATA], port->totals.read_at[PART_ERRORS]) : 0;
+
+    value->d = (double)(view->now - read_at) / G_TIME_SPAN_SECOND;
+    return read_at != 0;
+}
+
+static bool read_peer_name(const struct metric *metric, const void *subject, struct view *view,
+                           pmAtomValue *value)
+{
+    const struct port *peer = peer_of(subject, view);
+
+    return peer && metric_give_text(peer->node->name, value);
+}
+
+static bool read_peer_guid(const struct metric *metric, const void *subject, struct view *view,
+                           pmAtomValue *value)
+{
+    const struct port *peer = peer_of(subject, view);
+
+    return peer && metric_give_guid(metric, peer->node->guid, view, value);
+}
+
+static bool read_peer_port(const struct metric *metric, const void *subject, struct view *view,
+                           pmAtomValue *value)
+{
+    const struct port *peer = peer_of(subject, view);
+
+    return peer && metric_give_number(metric, peer->number, value);
+}
+
+#define LINK .needs = FACET(FACET_LINK)
+#define PEER_SOURCE "NodeInfo across the cable, or the subnet manager's LinkRecord"
+
+/* clang-format off */
+static const struct metric rows[] = {
+    { "port.guid", CLUSTER_IDENTITY, 7, TYPE_GUID, PM_SEM_DISCRETE, UNIT_GUID,
+      LINK, .read = read_guid, .source = "PortGUID in NodeInfo",
+      .summary = "GUID of the port",
+      .detail = "Identifies the port whatever its LID. All ports of a switch share one." },
+    { "port.gid_prefix", CLUSTER_IDENTITY, 8, PM_TYPE_U64, PM_SEM_DISCRETE, UNIT_GUID,
+      LINK, .read = read_gid_prefix, .source = "GIDPrefix in PortInfo",
+      .summary = "Subnet prefix of the port",
+      .detail = "The upper half of the port's GIDs, which names its subnet." },
+    { "port.lid", CLUSTER_IDENTITY, 9, PM_TYPE_32, PM_SEM_DISCRETE, UNIT_NUMBER,
+      LINK, .read = read_lid, .source = "LID in PortInfo",
+      .summary = "Base LID of the port",
+      .detail = "The port's address in its subnet; for a switch port, the switch's. It has no "
+                "value until a subnet manager has given one." },
+    { "port.state", CLUSTER_IDENTITY, 10, PM_TYPE_STRING, PM_SEM_DISCRETE, UNIT_TEXT,
+      LINK, .read = read_state, .source = "PortState in PortInfo",
+      .summary = "Logical state of the port",
+      .detail = "Down, Initializing, Armed, Active or Unknown. Only an Active port carries data. "
+                "One that stays in Initializing has a link but no subnet manager." },
+    { "port.phystate", CLUSTER_IDENTITY, 11, PM_TYPE_STRING, PM_SEM_DISCRETE, UNIT_TEXT,
+      LINK, .read = read_physical_state, .source = "PortPhysicalState in PortInfo",
+      .summary = "Physical state of the port",
+      .detail = "Sleep, Polling, Disabled, Port Configuration Training, Link Up, Error Recovery "
+                "or PHY Test. A port with no cable is Polling." },
+    { "port.rate", CLUSTER_IDENTITY, 12, PM_TYPE_32, PM_SEM_DISCRETE, UNIT_GBPS,
+      LINK, .read = read_rate, .source = "the active width and speed in PortInfo",
+      .summary = "Nominal rate of the link in Gb/s",
+      .detail = "Lanes times lane speed: on four lanes 56 for FDR, 100 for EDR, 200 for HDR, 400 "
+                "for NDR and 800 for XDR. It has no value while the link is down." },
+    { "port.capabilities", CLUSTER_IDENTITY, 13, PM_TYPE_STRING, PM_SEM_DISCRETE, UNIT_TEXT,
+      LINK, .read = read_capabilities, .source = "CapabilityMask in PortInfo",
+      .summary = "Optional features of the port",
+      .detail = "Names with commas between them. SM means that a subnet manager runs there." },
+    { "port.linkspeed", CLUSTER_IDENTITY, 14, PM_TYPE_STRING, PM_SEM_DISCRETE, UNIT_TEXT,
+      LINK, .read = read_speed, .source = "LinkSpeedActive and its extensions in PortInfo",
+      .summary = "Nominal speed of one lane",
+      .detail = "Such as \"25.0 Gbps\" for EDR. It has no value while the link is down." },
+    { "port.linkwidth", CLUSTER_IDENTITY, 15, PM_TYPE_32, PM_SEM_DISCRETE, UNIT_NUMBER,
+      LINK, .read = read_width, .source = "LinkWidthActive in PortInfo",
+      .summary = "Lanes that the link uses",
+      .detail = "1, 2, 4, 8 or 12. Fewer than the cable has points to a damaged cable. It has no "
+                "value while the link is down." },
+
+    { "port.saturated", CLUSTER_PORT, 0, PM_TYPE_U32, PM_SEM_INSTANT, UNIT_NUMBER,
+      .needs = FACETS_COUNTERS, .read = read_saturated, .source = "the fields of PortCounters",
+      .summary = "How many of the port's counters are stuck at their maximum",
+      .detail = "A narrow counter stops when it is full. While this is above 0, some total of the "
+                "port is a lower bound, and its standing still does not mean a quiet link." },
+    { "port.saturations", CLUSTER_PORT, 1, PM_TYPE_U64, PM_SEM_COUNTER, UNIT_EVENTS,
+      .needs = FACETS_COUNTERS, .read = read_saturations, .source = "the fields of PortCounters",
+      .summary = "Times that a counter of the port was found to have filled up",
+      .detail = "The agent clears a full counter at once, so a client seldom catches it in "
+                "infiniband.port.saturated. A rise here shows that counts may be missing." },
+    { "port.utilization", CLUSTER_PORT, 2, PM_TYPE_DOUBLE, PM_SEM_INSTANT, UNIT_SHARE,
+      .needs = FACET(FACET_DATA), .read = read_utilization,
+      .source = "PortXmitData and PortRcvData, over the link's data rate",
+      .summary = "Share of the link's capacity in use, in the busier direction",
+      .detail = "Averaged since the agent's previous reading, which is between a quarter of a "
+                "second and ten seconds back. It has no value before the second reading, while "
+                "the link is down, or while a data counter is saturated." },
+    { "port.sample_age", CLUSTER_PORT, 3, PM_TYPE_DOUBLE, PM_SEM_INSTANT, UNIT_SECONDS,
+      .needs = FACETS_COUNTERS, .read = read_sample_age,
+      .source = "the time of the last PortCounters or PortCountersExtended reply",
+      .summary = "Seconds since the port's counters were read",
+      .detail = "Near 0 as a rule. It grows while the port is silent, and when there are too many "
+                "ports to read within one fetch." },
+    { "port.peer.name", CLUSTER_PORT, 4, PM_TYPE_STRING, PM_SEM_DISCRETE, UNIT_TEXT,
+      .needs = NEED_PEER, .read = read_peer_name, .source = "NodeDescription",
+      .summary = "Name of the node at the far end of the cable",
+      .detail = "The node's own description, with anything unprintable replaced." },
+    { "port.peer.guid", CLUSTER_PORT, 5, TYPE_GUID, PM_SEM_DISCRETE, UNIT_GUID,
+      .needs = NEED_PEER, .read = read_peer_guid, .source = PEER_SOURCE,
+      .summary = "Node GUID at the far end of the cable",
+      .detail = "For a switch, this is in hex the name of its instance in infiniband.switch." },
+    { "port.peer.port", CLUSTER_PORT, 6, PM_TYPE_U32, PM_SEM_DISCRETE, UNIT_NUMBER,
+      .needs = NEED_PEER, .read = read_peer_port, .source = PEER_SOURCE,
+      .summary = "Port number at the far end of the cable",
+      .detail = "With infiniband.port.peer.name, this says where the cable is plugged in." },
+};
+/* clang-format on */
+
+void add_port_metrics(GArray *table)
+{
+    add_rows(table, DOMAIN_PORT, rows, G_N_ELEMENTS(rows));
+}

@@ -1,0 +1,22 @@
+/* Each subtree adds its rows to an array of struct metric. */
+#pragma once
+
+#include "metrics/metric.h"
+
+void add_adapter_metrics(GArray *table);
+void add_port_metrics(GArray *table);
+void add_counter_metrics(GArray *table);
+void add_switch_metrics(GArray *table);
+void add_control_metrics(GArray *table);
+
+/* Copies rows, giving each the same instance domain. */
+static inline void add_rows(GArray *table, enum domain domain, const struct metric *rows,
+                            size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        struct metric row = rows[i];
+
+        row.domain = domain;
+        g_array_append_val(table, row);
+    }
+}

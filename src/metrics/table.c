@@ -1,0 +1,47 @@
+#include "metrics/table.h"
+
+#include <string.h>
+
+#include "metrics/rows.h"
+
+static const struct {
+    const char *one_line, *detail;
+} domains[DOMAIN_COUNT] = {
+    [DOMAIN_ADAPTER] = { "Adapters of this host", "Named as the kernel names them: mlx5_0." },
+    [DOMAIN_PORT] = { "Monitored ports",
+                      "The ports in the port list under the names given there or, without a\n"
+                      "list, the ports of this host: mlx5_0:1." },
+    [DOMAIN_HIWAT] = { "Fields of PortCounters",
+                       "The narrow hardware counters that have a threshold: ERR_SYM." },
+    [DOMAIN_SWITCH] = { "Attached switches",
+                        "The switches that monitored ports are cabled to or belong to, by node\n"
+                        "GUID: 0x0002c90300100000." },
+};
+
+static int compare_names(gconstpointer a, gconstpointer b)
+{
+    return strcmp(((const struct metric *)a)->name, ((const struct metric *)b)->name);
+}
+
+GArray *metric_table_new(void)
+{
+    GArray *table = g_array_new(FALSE, FALSE, sizeof(struct metric));
+
+    add_adapter_metrics(table);
+    add_port_metrics(table);
+    add_counter_metrics(table);
+    add_switch_metrics(table);
+    add_control_metrics(table);
+    g_array_sort(table, compare_names);
+    return table;
+}
+
+const char *domain_one_line_help(enum domain domain)
+{
+    return domains[domain].one_line;
+}
+
+const char *domain_long_help(enum domain domain)
+{
+    return domains[domain].detail;
+}

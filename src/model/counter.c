@@ -1,0 +1,38 @@
+#include "model/counter.h"
+
+/* clang-format off */
+const struct counter_row counter_rows[COUNTER_COUNT] = {
+    /*                                                 byte, shift, bits, select bit */
+    { "SymbolErrorCounter",           "ERR_SYM",        {  4, 0, 16,  0 }, {  72, 0, 64, 16 }, 1 },
+    { "LinkErrorRecoveryCounter",     "LINK_RECOVERS",  {  6, 0,  8,  1 }, {  80, 0, 64, 17 }, 1 },
+    { "LinkDownedCounter",            "LINK_DOWNED",    {  7, 0,  8,  2 }, {  88, 0, 64, 18 }, 1 },
+    { "PortRcvErrors",                "ERR_RCV",        {  8, 0, 16,  3 }, {  96, 0, 64, 19 }, 1 },
+    { "PortRcvRemotePhysicalErrors",  "ERR_PHYSRCV",    { 10, 0, 16,  4 }, { 104, 0, 64, 20 }, 1 },
+    { "PortRcvSwitchRelayErrors",     "ERR_SWITCH_REL", { 12, 0, 16,  5 }, { 112, 0, 64, 21 }, 1 },
+    { "PortXmitDiscards",             "XMT_DISCARDS",   { 14, 0, 16,  6 }, { 120, 0, 64, 22 }, 1 },
+    { "PortXmitConstraintErrors",     "ERR_XMTCONSTR",  { 16, 0,  8,  7 }, { 128, 0, 64, 23 }, 1 },
+    { "PortRcvConstraintErrors",      "ERR_RCVCONSTR",  { 17, 0,  8,  8 }, { 136, 0, 64, 24 }, 1 },
+    { "LocalLinkIntegrityErrors",     "ERR_LOCALINTEG", { 19, 4,  4,  9 }, { 144, 0, 64, 25 }, 1 },
+    { "ExcessiveBufferOverrunErrors", "ERR_EXCESS_OVR", { 19, 0,  4, 10 }, { 152, 0, 64, 26 }, 1 },
+    { "VL15Dropped",                  "VL15_DROPPED",   { 22, 0, 16, 11 }, { 160, 0, 64, 27 }, 1 },
+    { "PortXmitData",                 "XMT_BYTES",      { 24, 0, 32, 12 }, {   8, 0, 64,  0 }, 4 },
+    { "PortRcvData",                  "RCV_BYTES",      { 28, 0, 32, 13 }, {  16, 0, 64,  1 }, 4 },
+    { "PortXmitPkts",                 "XMT_PKTS",       { 32, 0, 32, 14 }, {  24, 0, 64,  2 }, 1 },
+    { "PortRcvPkts",                  "RCV_PKTS",       { 36, 0, 32, 15 }, {  32, 0, 64,  3 }, 1 },
+    { "PortXmitWait",                 "",               { 40, 0, 32, 16 }, { 168, 0, 64, 28 }, 1 },
+};
+/* clang-format on */
+
+struct thresholds thresholds_default(void)
+{
+    struct thresholds thresholds;
+
+    for (unsigned id = 0; id < HIWAT_COUNT; id++)
+        thresholds.hiwat[id] = counter_narrow_max(id) / 2 + 1;
+    return thresholds;
+}
+
+uint32_t thresholds_get(const struct thresholds *thresholds, unsigned id)
+{
+    return thresholds->hiwat[id == CTR_XMIT_WAIT ? CTR_XMIT_PACKETS : id];
+}

@@ -1,0 +1,110 @@
+#include "model/ledger.h"
+
+static void instance_free(gpointer data)
+{
+    struct instance *instance = data;
+
+    g_free(instance->name);
+    g_free(instance);
+}
+
+struct ledger *ledger_new(const struct thresholds *thresholds)
+{
+    struct ledger *ledger = g_new0(struct ledger, 1);
+
+    g_mutex_init(&ledger->lock);
+    g_cond_init(&ledger->progress);
+    ledger->nodes =
+        g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, (GDestroyNotify)node_free);
+    ledger->transient_nodes = g_ptr_array_new_with_free_func((GDestroyNotify)node_free);
+    for (unsigned domain = 0; domain < DOMAIN_COUNT; domain++) {
+        ledger->instances[domain].by_number = g_ptr_array_new();
+        ledger->instances[domain].by_name =
+            g_hash_table_new_full(g_str_hash, g_str_equal, NULL, instance_free);
+    }
+    ledger->thresholds = *thresholds;
+    for (unsigned id = 0; id < HIWAT_COUNT; id++)
+        ledger_set_instance(ledger, DOMAIN_HIWAT, counter_rows[id].hiwat_name,
+                            &ledger->thresholds.hiwat[id]);
+    return ledger;
+}
+
+void ledger_free(struct ledger *ledger)
+{
+    for (unsigned domain = 0; domain < DOMAIN_COUNT; domain++) {
+        g_ptr_array_unref(ledger->instances[domain].by_number);
+        g_hash_table_unref(ledger->instances[domain].by_name);
+    }
+    g_ptr_array_unref(ledger->transient_nodes);
+    g_hash_table_unref(ledger->nodes);
+    g_cond_clear(&ledger->progress);
+    g_mutex_clear(&ledger->lock);
+    g_free(ledger);
+}
+
+struct node *ledger_node(struct ledger *ledger, uint64_t guid)
+{
+    struct node *node = g_hash_table_lookup(ledger->nodes, &guid);
+
+    if (!node) {
+        node = node_new(guid);
+        g_hash_table_insert(ledger->nodes, &node->guid, node);
+    }
+    return node;
+}
+
+struct node *ledger_transient_node(struct ledger *ledger, uint64_t guid)
+{
+    struct node *node = node_new(guid);
+
+    node->transient = true;
+    g_ptr_array_add(ledger->transient_nodes, node);
+    return node;
+}
+
+static struct instance *add_instance(struct instance_table *table, const char *name, int number)
+{
+    struct instance *instance = g_new0(struct instance, 1);
+
+    instance->name = g_strdup(name);
+    instance->number = number;
+    if ((unsigned)number >= table->by_number->len)
+        g_ptr_array_set_size(table->by_number, number + 1);
+    table->by_number->pdata[number] = instance;
+    g_hash_table_insert(table->by_name, instance->name, instance);
+    return instance;
+}
+
+bool ledger_restore_instance(struct ledger *ledger, enum domain domain, const char *name,
+                             int number)
+{
+    struct instance_table *table = &ledger->instances[domain];
+
+    if (g_hash_table_contains(table->by_name, name) ||
+        ((unsigned)number < table->by_number->len && table->by_number->pdata[number]))
+        return false;
+    add_instance(table, name, number);
+    return true;
+}
+
+bool ledger_set_instance(struct ledger *ledger, enum domain domain, const char *name, void *subject)
+{
+    struct instance_table *table = &ledger->instances[domain];
+    struct instance *instance = g_hash_table_lookup(table->by_name, name);
+    bool is_new = !instance;
+
+    if (is_new)
+        instance = add_instance(table, name, (int)table->by_number->len);
+    if (!instance->subject != !subject)
+        table->generation++;
+    instance->subject = subject;
+    return is_new;
+}
+
+void *ledger_subject(const struct ledger *ledger, enum domain domain, unsigned number)
+{
+    const GPtrArray *instances = ledger->instances[domain].by_number;
+    const struct instance *instance = number < instances->len ? instances->pdata[number] : NULL;
+
+    return instance ? instance->subject : NULL;
+}

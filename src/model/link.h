@@ -1,0 +1,60 @@
+/* A port's address, state, width and speed, whichever source gave them. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum link_speed {
+    SPEED_UNKNOWN,
+    SPEED_SDR,
+    SPEED_DDR,
+    SPEED_QDR,
+    SPEED_FDR10,
+    SPEED_FDR,
+    SPEED_EDR,
+    SPEED_HDR,
+    SPEED_NDR,
+    SPEED_XDR,
+    SPEED_COUNT
+};
+
+enum { PHYSICAL_LINK_UP = 5 };
+
+struct link {
+    uint64_t gid_prefix;
+    uint32_t capabilities;
+    uint16_t capabilities2;
+    uint16_t lid, sm_lid; /* 0 until a subnet manager has set them */
+    uint8_t sm_sl;
+    uint8_t state, physical_state; /* PortInfo's codes */
+    uint8_t lanes;                 /* 0 if unknown */
+    uint8_t speed;                 /* enum link_speed */
+};
+
+/* The LID if it can address a port, else 0. Unconfigured ports hold 0 or 0xffff. */
+static inline uint16_t lid_if_unicast(uint64_t lid)
+{
+    return lid < 0xc000 ? (uint16_t)lid : 0;
+}
+
+static inline bool link_is_up(const struct link *link)
+{
+    return link->physical_state == PHYSICAL_LINK_UP;
+}
+
+/* Whether two readings would give a client the same values. */
+bool link_equal(const struct link *a, const struct link *b);
+
+/* These three are 0 when the link is down or its width or speed is unknown. */
+unsigned link_lanes(const struct link *link);
+double link_lane_gbps(const struct link *link);        /* nominal: 14 for FDR */
+double link_bytes_per_second(const struct link *link); /* of data, after line coding */
+
+/* The speed with a name such as "EDR", or SPEED_UNKNOWN. */
+enum link_speed link_speed_named(const char *name);
+const char *link_state_name(const struct link *link);
+/* NULL for a code that has no name. */
+const char *link_physical_state_name(const struct link *link);
+/* Writes the names of the capability bits, with commas between. */
+void link_capability_names(const struct link *link, char *text, size_t size);

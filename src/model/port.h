@@ -1,0 +1,113 @@
+/* The one record of a node and of a port, be it local, listed or a neighbour. */
+#pragma once
+
+#include <glib.h>
+
+#include "model/link.h"
+#include "model/totals.h"
+
+enum node_type { NODE_ADAPTER = 1, NODE_SWITCH, NODE_ROUTER };
+
+/* What a node says of itself and of the port that it was reached through. */
+struct identity {
+    uint64_t node_guid, port_guid;
+    uint32_t vendor;
+    uint8_t type, port_count, port_number;
+};
+
+/* The things about a port that are read, and go stale, separately. */
+enum facet {
+    FACET_DATA = PART_DATA,
+    FACET_ERRORS = PART_ERRORS, /* with PortXmitWait, which comes in the same MAD */
+    FACET_LINK,
+    FACET_PEER,
+    FACET_NAME, /* the node's description and LID */
+    FACET_COUNT
+};
+
+typedef unsigned facet_set;
+
+#define FACET(facet) (1U << (facet))
+#define FACETS_COUNTERS (FACET(FACET_DATA) | FACET(FACET_ERRORS))
+
+struct node {
+    uint64_t guid;
+    uint8_t type, port_count;
+    uint16_t lid;       /* of a switch */
+    bool transient;     /* has no GUID of its own, so its totals are not saved */
+    bool stalled;       /* a reply is overdue */
+    bool skipped;       /* the current fetch leaves this switch out */
+    int64_t claimed_at; /* when a collector last undertook to read the whole switch */
+    char *name;         /* printable; NULL until known */
+    GPtrArray *ports;   /* by number; NULL where unknown */
+};
+
+/* The data counters of the far end of a cable, carried over when the cable moves. */
+struct far_end {
+    uint64_t node_guid;
+    uint8_t number;
+    uint64_t total[CTR_XMIT_WAIT - CTR_XMIT_DATA], last[CTR_XMIT_WAIT - CTR_XMIT_DATA];
+};
+
+struct port {
+    struct node *node;
+    struct port *peer; /* NULL while unknown */
+    uint64_t guid;
+    uint8_t number;
+    bool refuses_counters;
+    bool being_cleared; /* only the collector that clears it may add readings meanwhile */
+    int64_t fresh_at[FACET_COUNT]; /* when last read; 0 once a later attempt has failed */
+    struct link link;
+    struct totals totals;
+    struct far_end *far_end; /* NULL until a client asks */
+    struct {
+        int64_t at;
+        uint64_t sent, received;
+        double share; /* negative while unknown */
+    } load;
+};
+
+/* How old a reading may be and still be served. */
+struct horizon {
+    int64_t since;         /* the start of the fetch */
+    int64_t backlog_since; /* earlier, if the sweep was too large to finish in time */
+};
+
+facet_set facets_of_counters(counter_set counters);
+counter_set counters_of_facets(facet_set facets);
+
+struct node *node_new(uint64_t guid);
+void node_free(struct node *node);
+/* The port with this number, made if need be. */
+struct port *node_port(struct node *node, uint8_t number);
+/* NULL if the port has no record. */
+const struct port *node_find_port(const struct node *node, unsigned number);
+
+bool port_is_fresh(const struct port *port, facet_set facets, const struct horizon *horizon);
+/* Whether these totals are known and fresh. */
+bool port_has_counters(const struct port *port, counter_set counters,
+                       const struct horizon *horizon);
+/* The peer, if the port has just shown that its cable is still in place; else NULL. */
+const struct port *port_current_peer(const struct port *port, const struct horizon *horizon);
+
+struct totals_change port_add_reading(struct port *port, const struct reading *reading,
+                                      bool proven);
+void port_set_link(struct port *port, const struct link *link, int64_t now);
+void port_set_unknown(struct port *port, facet_set facets);
+void port_reset(struct port *port, counter_set counters, counter_set zeroed);
+
+/* Brings far_end up to the peer's totals. True if the saved far_end is void from now on. */
+bool port_follow_peer(struct port *port);
+/* The sum of some of far_end's counters, in the metrics' unit. */
+uint64_t port_far_end_sum(const struct port *port, counter_set counters);
+/* Whether far_end stands for this peer. */
+bool port_follows(const struct port *port, const struct port *peer);
+
+struct switch_sum {
+    uint64_t total;
+    unsigned saturated; /* counters of any kind that are stuck */
+};
+
+/* Adds up a switch's ports. False if one is unknown, since part of a sum is a wrong number. */
+bool node_sum(const struct node *node, counter_set counters, const struct horizon *horizon,
+              struct switch_sum *sum);

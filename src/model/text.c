@@ -1,0 +1,40 @@
+#include "model/text.h"
+
+#include <glib.h>
+#include <string.h>
+
+char *text_printable(const char *bytes, size_t size)
+{
+    g_autofree char *valid = g_utf8_make_valid(bytes, (gssize)strnlen(bytes, size));
+    GString *text = g_string_new(NULL);
+
+    for (const char *at = valid; *at; at = g_utf8_next_char(at)) {
+        gunichar letter = g_utf8_get_char(at);
+
+        g_string_append_unichar(text, g_unichar_isgraph(letter) ? letter : ' ');
+    }
+    return g_strstrip(g_string_free(text, FALSE));
+}
+
+bool text_to_guid(const char *text, uint64_t *guid)
+{
+    g_auto(GStrv) groups = g_strsplit(text + (g_ascii_strncasecmp(text, "0x", 2) ? 0 : 2), ":", 9);
+    unsigned count = g_strv_length(groups);
+
+    if (count != 1 && count != 4 && count != 8)
+        return false;
+    *guid = 0;
+    for (unsigned i = 0; i < count; i++) {
+        size_t digits = strlen(groups[i]);
+
+        if (!digits || digits > 16 / count || strspn(groups[i], "0123456789abcdefABCDEF") != digits)
+            return false;
+        *guid |= g_ascii_strtoull(groups[i], NULL, 16) << (64 / count * (count - 1 - i));
+    }
+    return true;
+}
+
+bool text_to_number(const char *text, uint64_t min, uint64_t max, uint64_t *number)
+{
+    return g_ascii_string_to_unsigned(text, 10, min, max, number, NULL);
+}

@@ -1,0 +1,15 @@
+/* Text that comes from devices and from people's files. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define GUID_FORMAT "0x%016" G_GINT64_MODIFIER "x"
+
+/* A trimmed copy of up to `size` bytes, as UTF-8 with nothing that a terminal would act on. */
+char *text_printable(const char *bytes, size_t size);
+/* Reads hex digits, with or without 0x, or in four or eight groups between colons. */
+bool text_to_guid(const char *text, uint64_t *guid);
+/* Reads a whole decimal number from min to max. */
+bool text_to_number(const char *text, uint64_t min, uint64_t max, uint64_t *number);

@@ -1,0 +1,175 @@
+#include "pmda/store.h"
+
+#include "metrics/metric.h"
+
+/* pmcd learns a process ID only on its Unix socket; a user ID may also come from a password. */
+enum { CLIENT_IS_ROOT = 1, CLIENT_IS_LOCAL = 2 };
+
+static const struct group {
+    const char *name;
+    counter_set counters;
+} groups[] = {
+    { "errors", COUNTERS_ERRORS },
+    { "traffic", COUNTERS_TRAFFIC },
+    { "all", COUNTERS_ALL },
+};
+
+struct change {
+    enum store_kind kind;
+    void *subject;
+    uint32_t number;
+    const struct group *group;
+};
+
+/* CLIENT_ bits by context number. */
+static GHashTable *clients;
+
+static unsigned rights_of(int context)
+{
+    return clients ? GPOINTER_TO_UINT(g_hash_table_lookup(clients, GINT_TO_POINTER(context))) : 0;
+}
+
+void store_note_client(int context, int attribute, const char *value, int size)
+{
+    g_autofree char *text = g_strndup(value ? value : "", (gsize)MAX(size, 0));
+    unsigned rights = rights_of(context);
+
+    if (attribute == PMDA_ATTR_USERID)
+        rights =
+            g_str_equal(text, "0") ? rights | CLIENT_IS_ROOT : rights & ~(unsigned)CLIENT_IS_ROOT;
+    else if (attribute == PMDA_ATTR_PROCESSID)
+        rights |= CLIENT_IS_LOCAL;
+    if (!clients)
+        clients = g_hash_table_new(NULL, NULL);
+    g_hash_table_insert(clients, GINT_TO_POINTER(context), GUINT_TO_POINTER(rights));
+}
+
+void store_forget_client(int context)
+{
+    if (clients)
+        g_hash_table_remove(clients, GINT_TO_POINTER(context));
+}
+
+static const struct metric *find_metric(const pmdaExt *pmda, pmID pmid)
+{
+    for (int i = 0; i < pmda->e_nmetrics; i++)
+        if (pmda->e_metrics[i].m_desc.pmid == pmid)
+            return pmda->e_metrics[i].m_user;
+    return NULL;
+}
+
+static int parse_group(const pmValueSet *set, const pmValue *value, struct change *change)
+{
+    pmAtomValue word;
+
+    if (set->valfmt == PM_VAL_INSITU ||
+        pmExtractValue(set->valfmt, value, PM_TYPE_STRING, &word, PM_TYPE_STRING) < 0)
+        return PM_ERR_BADSTORE;
+    for (unsigned i = 0; i < G_N_ELEMENTS(groups); i++)
+        if (g_ascii_strcasecmp(word.cp, groups[i].name) == 0)
+            change->group = &groups[i];
+    free(word.cp);
+    return change->group ? 0 : PM_ERR_BADSTORE;
+}
+
+static int parse_value(const struct ledger *ledger, const struct metric *metric,
+                       const pmValueSet *set, const pmValue *value, struct change *change)
+{
+    uint32_t max;
+
+    change->kind = metric->store;
+    change->subject = ledger_subject(ledger, metric->domain, (unsigned)value->inst);
+    if (!change->subject)
+        return PM_ERR_INST;
+    if (metric->store == STORE_RESET)
+        return parse_group(set, value, change);
+    max = metric->store == STORE_HIWAT ? counter_narrow_max((unsigned)value->inst) : TIMEOUT_MS_MAX;
+    change->number = (uint32_t)value->value.lval;
+    return set->valfmt == PM_VAL_INSITU && change->number >= 1 && change->number <= max
+               ? 0
+               : PM_ERR_BADSTORE;
+}
+
+static int parse_changes(const struct ledger *ledger, const pmdaResult *result, const pmdaExt *pmda,
+                         GArray *changes)
+{
+    for (int i = 0; i < result->numpmid; i++) {
+        const pmValueSet *set = result->vset[i];
+        const struct metric *metric = find_metric(pmda, set->pmid);
+
+        if (!metric)
+            return PM_ERR_PMID;
+        if (metric->store == STORE_NONE)
+            return PM_ERR_PERMISSION;
+        for (int j = 0; j < set->numval; j++) {
+            struct change change = { 0 };
+            int error = parse_value(ledger, metric, set, &set->vlist[j], &change);
+
+            if (error)
+                return error;
+            g_array_append_val(changes, change);
+        }
+    }
+    return 0;
+}
+
+static int apply_resets(struct monitor *monitor, const GArray *changes)
+{
+    g_autoptr(GPtrArray) watches = g_ptr_array_new();
+    const struct group *group = NULL;
+    int error = 0;
+
+    for (unsigned i = 0; i < changes->len; i++) {
+        const struct change *change = &g_array_index(changes, struct change, i);
+
+        if (change->kind != STORE_RESET)
+            continue;
+        /* One batch of resets is all that fits into the time that pmcd allows. */
+        if (group && group != change->group)
+            return PM_ERR_BADSTORE;
+        group = change->group;
+        g_ptr_array_add(watches, change->subject);
+    }
+    if (!group)
+        return 0;
+    monitor_reset(monitor, watches, group->counters);
+    for (unsigned i = 0; i < watches->len; i++) {
+        struct watch *watch = watches->pdata[i];
+
+        g_message("%s: reset of %s: %s", watch->listing.name, group->name,
+                  watch->reset.result ? g_strerror(-watch->reset.result) : "done");
+        if (watch->reset.result)
+            error = watch->reset.result;
+        else
+            watch->reset.last_group = group->name;
+    }
+    return error;
+}
+
+static void apply_numbers(const GArray *changes)
+{
+    for (unsigned i = 0; i < changes->len; i++) {
+        const struct change *change = &g_array_index(changes, struct change, i);
+
+        if (change->kind == STORE_TIMEOUT)
+            ((struct watch *)change->subject)->timeout_ms = (int)change->number;
+        else if (change->kind == STORE_HIWAT)
+            *(uint32_t *)change->subject = change->number;
+    }
+}
+
+int ib_store(struct monitor *monitor, const pmdaResult *result, const pmdaExt *pmda)
+{
+    g_autoptr(GArray) changes = g_array_new(FALSE, FALSE, sizeof(struct change));
+    int error;
+
+    if (rights_of(pmda->e_context) != (CLIENT_IS_ROOT | CLIENT_IS_LOCAL))
+        return PM_ERR_PERMISSION;
+    error = parse_changes(monitor_enter(monitor), result, pmda, changes);
+    if (!error)
+        error = apply_resets(monitor, changes);
+    if (!error)
+        apply_numbers(changes);
+    monitor_leave(monitor);
+    return error;
+}
