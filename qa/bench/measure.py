@@ -1,0 +1,62 @@
+"""Stopwatches and gauges."""
+import re
+import statistics
+import time
+from pathlib import Path
+from typing import Callable, Sequence
+
+from ..rig import process
+from ..rig.pmcd import PREFIX, Pmcd
+
+# The 20 counters that the stock agent has for a port itself.
+COUNTERS = [f"port.{way}.{leaf}" for way, leaves in {
+    "in": "bytes packets errors.drop errors.filter errors.local errors.remote",
+    "out": "bytes packets errors.drop errors.filter",
+    "total": "bytes packets errors.drop errors.filter errors.link errors.recover errors.integrity "
+             "errors.vl15 errors.overrun errors.symbol"}.items() for leaf in leaves.split()]
+
+
+def fetch_ms(pmcd: Pmcd, names: Sequence[str], instances: int, rounds: int = 41,
+             pause_ms: int = 50) -> float:
+    """The median time of one pmFetch. Every fetch must give every value."""
+    def attempt(count: int) -> tuple[float, bool]:
+        median, fewest = process.run(
+            [process.BUILD / "qa/fetch", pmcd.host, count, pause_ms,
+             *(PREFIX + name for name in names)], pmcd.directory, {}, seconds=900).stdout.split()
+        return float(median), int(fewest) == len(names) * instances
+
+    process.wait_for(lambda: attempt(1)[1], "every value", 300)
+    median, whole = attempt(rounds)
+    if not whole:
+        raise RuntimeError(f"a fetch from {pmcd.program} lacked values")
+    return median
+
+
+def median_ms(action: Callable[[], object], rounds: int = 7) -> float:
+    def once() -> float:
+        began = time.perf_counter()
+        action()
+        return (time.perf_counter() - began) * 1000
+
+    return statistics.median(once() for _ in range(rounds))
+
+
+def resident_mb(pid: int) -> float:
+    """The peak, with the simulator's libraries and the shim counted in."""
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(re.findall(r"VmHWM:\s+(\d+)", status)[0]) * 1024 / 1e6
+
+
+def cpu_seconds(pid: int) -> float:
+    return sum(int(path.read_text().split()[0])
+               for path in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
+
+
+def report(what: str, figures: str, target: str = "", met: bool = True) -> None:
+    verdict = f"{'met' if met else 'MISSED'}: {target}" if target else ""
+    print(f"  {what:<50} {figures:<44} {verdict}".rstrip(), flush=True)
+
+
+def compare(what: str, ours_ms: float, theirs_ms: float, factor: float = 0) -> None:
+    report(what, f"{ours_ms:8.2f} ms against {theirs_ms:8.2f} ms: {theirs_ms / ours_ms:5.1f}x",
+           f"at least {factor:g}x" if factor else "", theirs_ms >= factor * ours_ms)

@@ -1,0 +1,96 @@
+"""The agent on a small simulated fabric: a tour, or with --shell a place to try things."""
+import os
+import shlex
+import signal
+import subprocess
+import sys
+import time
+
+from .rig import process
+from .rig.fabric import Fabric
+from .rig.pmcd import Pmcd
+from .rig.topology import Topology
+
+SYMBOL = "infiniband.port.total.errors.symbol"
+
+
+def build_topology() -> Topology:
+    topology = Topology()
+    left, right = topology.switch("leaf1", 8), topology.switch("leaf2", 8)
+    topology.cable(left[8], right[8], "4xHDR")
+    topology.host("login", left[1], "4xEDR")
+    topology.host("gpu1", left[2], "4xHDR")
+    topology.host("gpu2", right[1], "4xHDR")
+    topology.host("storage", right[2], "1xEDR")
+    return topology
+
+
+def set_in_motion(fabric: Fabric) -> None:
+    for name, sent, received in (("login", 2e8, 9e8), ("gpu1", 1.8e10, 1.1e10),
+                                 ("gpu2", 1.1e10, 1.8e10), ("storage", 2.5e9, 1e8)):
+        port = fabric[name][1]
+        fabric.control.traffic(port, sent)
+        fabric.control.traffic(port.node.cables[1][0], received)
+    fabric.control.add(fabric["storage"][1], SymbolErrorCounter=41000)
+    fabric.control.flow(fabric["storage"][1], SymbolErrorCounter=250, PortRcvErrors=12)
+
+
+def show(pmcd: Pmcd, remark: str, command: str) -> None:
+    print(f"\n# {remark}\n$ {command}" if remark else f"$ {command}", flush=True)
+    words = shlex.split(command)
+    result = (process.run(words, pmcd.directory, {}) if "-a" in words
+              else pmcd.tool(words[0], *words[1:]))
+    print(result.stdout.strip("\n"), flush=True)
+
+
+def tour(pmcd: Pmcd) -> None:
+    show(pmcd, "Four adapters. The cable of storage is bad, and has fallen back to one lane.",
+         "pminfo -f infiniband.port.rate infiniband.port.linkwidth infiniband.port.peer.name")
+    show(pmcd, "Bytes sent each second. Every sample is read from the fabric afresh.",
+         "pmval -t 1 -s 4 -w 14 -f 0 infiniband.port.out.bytes")
+    show(pmcd, "The 16-bit hardware counter has been cleared so that it cannot stick. The total "
+               "goes on.", f"pminfo -f {SYMBOL} infiniband.sweep.clears")
+    show(pmcd, "Start the port's error counts again, as after reseating its cable.",
+         "pmstore -i storage infiniband.control.reset errors")
+    show(pmcd, "", f"pminfo -f {SYMBOL}")
+    (pmcd.directory / "ports.pmlogger").write_text("log mandatory on 1 sec { infiniband.port }\n")
+    show(pmcd, "Record a few seconds, and replay them: errors still come, at this rate.",
+         "pmlogger -c ports.pmlogger -s 4 archive")
+    show(pmcd, "", f"pmval -a archive -t 1 -S 0.1 -f 0 -i storage {SYMBOL}")
+
+
+def shell(fabric: Fabric, pmcd: Pmcd) -> None:
+    """PCP's clients go to the private pmcd, and infiniband-diags to the simulator."""
+    tools = fabric.directory / "bin"
+    tools.mkdir()
+    preload = " ".join(f"{key}={shlex.quote(value)}" for key, value in fabric.environment().items())
+    for name in "ibstat perfquery smpquery ibnetdiscover iblinkinfo ibqueryerrors sminfo".split():
+        (tools / name).write_text(
+            f"#!/bin/sh\ncd {fabric.directory} && exec env {preload} /usr/sbin/{name} \"$@\"\n")
+        (tools / name).chmod(0o755)
+    print(f"This shell reaches a simulated fabric; leaving it stops everything. Try:\n"
+          f"  pminfo -f infiniband.port.state\n  pmval -t 1 {SYMBOL}\n"
+          f"  perfquery {fabric['storage'][1].lid} 1\n  iblinkinfo", flush=True)
+    # Ctrl-C is for the shell's commands.
+    signal.signal(signal.SIGINT, lambda *_: None)
+    subprocess.run(["bash", "--norc"], cwd=pmcd.directory, env={
+        **os.environ, "PATH": f"{tools}:{os.environ['PATH']}", "PS1": "pmdaib demo$ ",
+        "PMCD_SOCKET": str(pmcd.socket), "PMCD_PORT": str(pmcd.port)})
+
+
+def main() -> None:
+    for ending in signal.SIGTERM, signal.SIGHUP, signal.SIGINT:
+        signal.signal(ending, lambda *_: sys.exit(1))
+    with Fabric(build_topology()) as fabric:
+        set_in_motion(fabric)
+        ports = "".join(host[1].listing(host.name) for host in fabric.topology.hosts())
+        with Pmcd(fabric, ports) as pmcd:
+            time.sleep(0.3)
+            if "--shell" in sys.argv:
+                shell(fabric, pmcd)
+            else:
+                tour(pmcd)
+
+
+if __name__ == "__main__":
+    main()

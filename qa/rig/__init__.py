@@ -1,0 +1,1 @@
+"""The simulated fabric that the tests, the demo and the benchmark share."""

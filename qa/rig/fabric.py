@@ -1,0 +1,119 @@
+"""A running fabric: ibsim, OpenSM and the shim, with perfquery as the witness."""
+import glob
+import re
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+from typing import Optional
+
+from . import process
+from .control import Control
+from .topology import Node, Port, Topology
+
+UMAD2SIM = glob.glob("/usr/lib/*/umad2sim/libumad2sim.so")[0]
+
+
+class Fabric:
+    """The first host is the one that the agent and the tools run on."""
+
+    def __init__(self, topology: Topology, latency_us: int = 200, managed: bool = True) -> None:
+        self.topology = topology
+        self.host = topology.hosts()[0]
+        self.manager_node = next(node for node in topology.nodes.values() if node.is_switch)
+        self.directory = Path(tempfile.mkdtemp(prefix="pmdaib-"))
+        self.directory.chmod(0o755)
+        self.control = Control(self.directory / "control")
+        self.control.fabric.latency_us = latency_us
+        self._servers: dict[str, "subprocess.Popen[bytes]"] = {}
+        try:
+            self._start_simulator(with_lids=managed)
+            if managed:
+                self.start_manager()
+        except BaseException:
+            self.close()
+            raise
+
+    def __enter__(self) -> "Fabric":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __getitem__(self, name: str) -> Node:
+        return self.topology[name]
+
+    def close(self) -> None:
+        for server in reversed(self._servers.values()):
+            process.stop(server, patience=0)
+        shutil.rmtree(self.directory)
+
+    def environment(self, node: Optional[Node] = None, shimmed: bool = True) -> dict[str, str]:
+        shim = f"{process.BUILD}/qa/libshim.so:" if shimmed else ""
+        return {"LD_PRELOAD": shim + UMAD2SIM, "IBSIM_SOCKNAME": self.directory.name,
+                "SIM_HOST": (node or self.host).id, "RIG_CONTROL": str(self.control.path)}
+
+    def _log(self, name: str) -> str:
+        path = self.directory / name
+        return path.read_text(errors="replace") if path.exists() else ""
+
+    def _start_simulator(self, with_lids: bool) -> None:
+        nodes = self.topology.nodes.values()
+        (self.directory / "topology").write_text(self.topology.text(with_lids))
+        # Warnings go apart, since the prompts in the console's output are counted.
+        self._servers["ibsim"] = process.start(
+            ["sh", "-c", 'exec "$@" 2>ibsim.log', "sh", "ibsim", "-s", "-N", len(nodes) + 8,
+             "-S", sum(node.is_switch for node in nodes) + 1,
+             "-P", sum(node.port_count + 1 for node in nodes) + 64, "topology"],
+            self.directory / "console.log", {"IBSIM_SOCKNAME": self.directory.name})
+        process.wait_for(lambda: "sim> " in self._log("console.log"), "ibsim", 600)
+
+    def console(self, command: str) -> None:
+        """Gives ibsim a command, and waits until it is done."""
+        before = self._log("console.log")
+        console = self._servers["ibsim"].stdin
+        assert console
+        console.write(command.encode() + b"\n")
+        process.wait_for(lambda: "sim> " in self._log("console.log")[len(before):], command,
+                         pause=0.001)
+
+    def start_manager(self, *options: object) -> None:
+        log = self.directory / "opensm.log"
+        log.unlink(missing_ok=True)
+        self._servers["opensm"] = process.start(
+            ["opensm", "-f", log, "-d", "2", "-F", "/dev/null", *options],
+            self.directory / "opensm.out",
+            {**self.environment(self.manager_node, shimmed=False),
+             "OSM_TMP_DIR": str(self.directory), "OSM_CACHE_DIR": str(self.directory)})
+        process.wait_for(lambda: "SUBNET UP" in self._log(log.name), "OpenSM", 1800)
+
+    def stop_manager(self) -> None:
+        process.stop(self._servers.pop("opensm"), patience=0)
+
+    def swap_lids(self, one: Port, other: Port) -> None:
+        """As a subnet manager does that comes back with another table."""
+        self.stop_manager()
+        self.control.swap(one.lid, other.lid)
+        slots = [(port.node.lids, 0 if port.node.is_switch else port.number)
+                 for port in (one, other)]
+        slots[0][0][slots[0][1]], slots[1][0][slots[1][1]] = other.lid, one.lid
+        (self.directory / "guid2lid").write_text("".join(
+            f"0x{node[number].guid:016x} 0x{lid:04x} 0x{lid:04x}\n\n"
+            for node in self.topology.nodes.values() for number, lid in node.lids.items()))
+        self.start_manager()
+
+    def tool(self, *command: object, check: bool = True) -> str:
+        """Runs one of infiniband-diags on the host."""
+        return process.run(command, self.directory, self.environment(), check).stdout
+
+    def set_counter(self, port: Port, name: str, value: int, wide: bool = False) -> None:
+        attribute = "PortCountersExtended" if wide else "PortCounters"
+        self.console(f"PerformanceSet {port.id} {attribute}.{name}={value}")
+
+    def perfquery(self, port: Port, wide: bool = False) -> dict[str, int]:
+        text = self.tool("perfquery", *(["-x"] if wide else []), port.lid, port.number)
+        return {name: int(value) for name, value in re.findall(r"^(\w+):\.+(\d+)$", text, re.M)}
+
+    def clear(self, port: Port, mask: int, wide: bool = False) -> None:
+        """Clears counters behind the agent's back."""
+        self.tool("perfquery", "-R", *(["-x"] if wide else []), port.lid, port.number, hex(mask))

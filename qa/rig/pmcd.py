@@ -1,0 +1,135 @@
+"""A private pmcd with one agent, wired to a fabric. It shares no file with the system's."""
+import os
+import pwd
+import re
+import signal
+import socket
+import subprocess
+import tempfile
+from pathlib import Path
+from typing import Mapping, Optional, Sequence, Union
+
+from . import process
+from .fabric import Fabric
+
+Value = Union[int, float, str]
+PREFIX = "infiniband."
+
+
+def _free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])
+
+
+def _sanitizer_of(program: Path) -> str:
+    """A sanitizer's library must be the first to be preloaded."""
+    libraries = process.run(["ldd", program], process.ROOT, {}).stdout
+    return "".join(path + ":" for path in re.findall(r"/\S*/lib[at]san\S*", libraries))
+
+
+def _parse_value(text: str) -> Value:
+    if text.startswith('"'):
+        return text[1:-1]
+    return int(text) if re.fullmatch(r"-?\d+", text) else float(text)
+
+
+class Pmcd:
+    def __init__(self, fabric: Fabric, ports: Optional[str] = None, settings: Optional[str] = None,
+                 flags: Sequence[object] = (), program: Path = process.BUILD / "pmdaib",
+                 environment: Optional[Mapping[str, str]] = None) -> None:
+        """`ports` and `settings` are the texts of those files; `environment` is the agent's."""
+        self.directory = Path(tempfile.mkdtemp(prefix="pmcd-", dir=fabric.directory))
+        self.directory.chmod(0o755)
+        self.program = program
+        self.flags = list(flags)
+        self.port = 0
+        self.socket = self.directory / "pmcd.socket"
+        self.host = f"unix:{self.socket}"
+        self.state_file = self.directory / "var/config/pmda/infiniband.state"
+        self.agent_environment = {
+            **(fabric.environment() if environment is None else environment), "RIG_COUNTED": "1",
+            **{f"{name.upper()}_OPTIONS":
+               f"suppressions={process.ROOT}/qa/rig/{name}.supp:print_suppressions=0"
+               for name in ("asan", "lsan")},
+            **{f"PCP_{name.upper()}_DIR": str(self.directory / name)
+               for name in ("var", "sysconf", "pmdas")}}
+        if "LD_PRELOAD" in self.agent_environment:
+            self.agent_environment["LD_PRELOAD"] = (
+                _sanitizer_of(program) + self.agent_environment["LD_PRELOAD"])
+        self._server: Optional["subprocess.Popen[bytes]"] = None
+        self.agent_pid = 0
+        for flag, name, text in ("-c", "ports", ports), ("--settings", "settings", settings):
+            if text is not None:
+                (self.directory / name).write_text(text)
+                self.flags += [flag, self.directory / name]
+
+    def __enter__(self) -> "Pmcd":
+        self.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def start(self) -> None:
+        variables = (f"{key}={value}" for key, value in self.agent_environment.items())
+        agent = ["/usr/bin/env", *variables, self.program, "-l", "infiniband.log", *self.flags]
+        (self.directory / "pmcd.conf").write_text(
+            f"infiniband 91 pipe binary {' '.join(map(str, agent))}\n")
+        self.port = _free_port()
+        self.socket.unlink(missing_ok=True)
+        self._server = process.start(
+            [process.pcp_config("PCP_BINADM_DIR") + "/pmcd", "-f", "-A",
+             "-U", pwd.getpwuid(os.geteuid()).pw_name, "-i", "127.0.0.1", "-p", self.port,
+             "-s", self.socket, "-c", "pmcd.conf", "-n", process.ROOT / "pmns/root",
+             "-l", "pmcd.log"],
+            self.directory / "pmcd.out", {"PCP_RUN_DIR": str(self.directory)})
+        process.wait_for(lambda: self.socket.exists() and not self.tool(
+            "pminfo", PREFIX + "control.hiwat", check=False).returncode, "pmcd")
+        pid = self._server.pid
+        children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+        self.agent_pid = int(children[0]) if children else 0
+
+    def stop(self) -> None:
+        if self._server:
+            process.stop(self._server)
+            self._server = None
+            process.wait_for(lambda: not process.is_running(self.agent_pid), "the agent to end")
+
+    def kill(self) -> None:
+        """Ends the agent with no chance to save, and then pmcd."""
+        os.kill(self.agent_pid, signal.SIGKILL)
+        self.stop()
+
+    def log(self) -> str:
+        return (self.directory / "infiniband.log").read_text(errors="replace")
+
+    def tool(self, name: str, *arguments: object,
+             check: bool = True) -> "subprocess.CompletedProcess[str]":
+        """Runs a PCP client against this pmcd."""
+        return process.run([name, "-h", self.host, *arguments], self.directory,
+                           {"PCP_DERIVED_CONFIG": ""}, check)
+
+    def fetch(self, *names: str) -> dict[str, dict[str, Value]]:
+        """One fetch through pminfo: values by metric and instance, "" being a lone instance."""
+        text = self.tool("pminfo", "-f", "-b", 1000, *(PREFIX + name for name in names)).stdout
+        found: dict[str, dict[str, Value]] = {}
+        values: dict[str, Value] = {}
+        for line in filter(None, text.split("\n")):
+            match = re.fullmatch(r'    (?:inst \[\d+ or "(.*?)"\] )?value (.*)', line)
+            if match:
+                values[match[1] or ""] = _parse_value(match[2])
+            elif line.startswith(PREFIX) and " " not in line:
+                values = found[line[len(PREFIX):]] = {}
+            elif line != "No value(s) available!":
+                raise RuntimeError(f"pminfo said: {line}")
+        return found
+
+    def values(self, name: str) -> dict[str, Value]:
+        return self.fetch(name)[name]
+
+    def value(self, name: str, instance: str = "") -> Optional[Value]:
+        return self.values(name).get(instance)
+
+    def store(self, name: str, instance: str, value: object) -> "subprocess.CompletedProcess[str]":
+        return self.tool("pmstore", "-i", instance, PREFIX + name, value, check=False)

@@ -1,0 +1,44 @@
+/* The file through which the rig steers every shimmed process. qa/rig/control.py mirrors it. */
+#pragma once
+
+#include <stdint.h>
+
+enum { RIG_LIDS = 0xc000, RIG_COUNTERS = 17 };
+
+enum rig_trait {
+    RIG_SILENT = 1 << 0,
+    RIG_WIDE_ERRORS = 1 << 1, /* CapabilityMask2 0x2 */
+    RIG_NARROW_ONLY = 1 << 2, /* no PortCountersExtended */
+    RIG_NO_WAIT = 1 << 3,     /* PortXmitWait is not announced */
+    RIG_IGNORES_SET = 1 << 4, /* acknowledges it, and clears nothing */
+    RIG_DROPS_SET = 1 << 5,
+    RIG_DROPS_SMP = 1 << 6,
+};
+
+/* Counts that are added to ibsim's: banked + per_second * (now - since) - cleared. */
+struct rig_port {
+    int64_t since_ns;
+    double per_second[RIG_COUNTERS];
+    uint64_t banked[RIG_COUNTERS];
+    uint64_t cleared[2][RIG_COUNTERS]; /* in PortCounters, and in PortCountersExtended */
+};
+
+/* Directed routes are all counted under LID 0. */
+struct rig_node {
+    uint32_t traits;
+    uint32_t latency_us; /* 0 for the fabric's */
+    uint32_t first_port; /* index of its port 0 in ports[]; 0 if it has no added counts */
+    /* What the agent has sent there. */
+    uint32_t gets, sets, smps, queries, most_in_flight;
+};
+
+struct rig_control {
+    uint32_t latency_us;
+    uint32_t loss_percent;
+    uint32_t device_gone;
+    uint32_t smp_denied;
+    uint32_t most_in_flight;
+    uint32_t unused;
+    struct rig_node nodes[RIG_LIDS];
+    struct rig_port ports[];
+};

@@ -1,0 +1,111 @@
+"""Fabrics, and their text in ibnetdiscover's format, which ibsim reads."""
+from dataclasses import dataclass, field
+from typing import Iterator
+
+
+@dataclass(eq=False)
+class Node:
+    name: str
+    guid: int
+    is_switch: bool
+    port_count: int
+    lids: dict[int, int] = field(default_factory=dict)  # by port; a switch has only port 0's
+    cables: dict[int, tuple["Port", str]] = field(default_factory=dict)
+
+    @property
+    def id(self) -> str:
+        return f"{'S' if self.is_switch else 'H'}-{self.guid:016x}"
+
+    def __getitem__(self, number: int) -> "Port":
+        return Port(self, number)
+
+
+@dataclass(frozen=True)
+class Port:
+    node: Node
+    number: int
+
+    @property
+    def guid(self) -> int:
+        return self.node.guid + (0 if self.node.is_switch else self.number)
+
+    @property
+    def lid(self) -> int:
+        return self.node.lids[0 if self.node.is_switch else self.number]
+
+    @property
+    def id(self) -> str:
+        return f'"{self.node.id}"[{self.number}]'
+
+    def listing(self, name: str, via: str = "ibsim0:1") -> str:
+        """Its line in a port list."""
+        return f"{name} 0x{self.guid:016x} {self.number} via {via}\n"
+
+
+class Topology:
+    def __init__(self) -> None:
+        self.nodes: dict[str, Node] = {}
+        self._last_lid = 0
+
+    def __getitem__(self, name: str) -> Node:
+        return self.nodes[name]
+
+    def add(self, name: str, is_switch: bool, port_count: int) -> Node:
+        base = 0x0002C90300100000 if is_switch else 0x0002C90301000000
+        node = Node(name, base + 16 * len(self.nodes), is_switch, port_count)
+        for number in [0] if is_switch else range(1, port_count + 1):
+            self._last_lid += 1
+            node.lids[number] = self._last_lid
+        self.nodes[name] = node
+        return node
+
+    def switch(self, name: str, port_count: int) -> Node:
+        return self.add(name, True, port_count)
+
+    def host(self, name: str, to: Port, speed: str = "4xEDR", port_count: int = 1) -> Node:
+        node = self.add(name, False, port_count)
+        self.cable(node[1], to, speed)
+        return node
+
+    @staticmethod
+    def cable(one: Port, other: Port, speed: str = "4xEDR") -> None:
+        one.node.cables[one.number] = (other, speed)
+        other.node.cables[other.number] = (one, speed)
+
+    def hosts(self) -> list[Node]:
+        return [node for node in self.nodes.values() if not node.is_switch]
+
+    def ports(self) -> list[Port]:
+        """Every cabled port."""
+        return [node[number] for node in self.nodes.values() for number in sorted(node.cables)]
+
+    def text(self, with_lids: bool = True) -> str:
+        return "".join(line + "\n" for node in self.nodes.values()
+                       for line in _describe(node, with_lids))
+
+
+def _describe(node: Node, with_lids: bool) -> Iterator[str]:
+    if node.is_switch:
+        yield f"switchguid=0x{node.guid:x}"
+        yield (f'Switch {node.port_count} "{node.id}" # "{node.name}" '
+               f"base port 0 lid {node.lids[0] * with_lids} lmc 0")
+    else:
+        yield f"caguid=0x{node.guid:x}"
+        yield f'Ca {node.port_count} "{node.id}" # "{node.name}"'
+    for number, (peer, speed) in sorted(node.cables.items()):
+        own = "" if node.is_switch else f"lid {node.lids[number] * with_lids} lmc 0 "
+        yield f'[{number}] {peer.id} # {own}"peer" lid {peer.lid * with_lids} {speed}'
+    yield ""
+
+
+def fat_tree(leaves: int, hosts_per_leaf: int, spines: int) -> Topology:
+    """Two levels, with one cable from every leaf to every spine."""
+    topology = Topology()
+    tops = [topology.switch(f"spine{number}", leaves) for number in range(1, spines + 1)]
+    for row in range(1, leaves + 1):
+        leaf = topology.switch(f"leaf{row}", hosts_per_leaf + spines)
+        for number, spine in enumerate(tops, hosts_per_leaf + 1):
+            topology.cable(leaf[number], spine[row])
+        for number in range(1, hosts_per_leaf + 1):
+            topology.host(f"node{(row - 1) * hosts_per_leaf + number}", leaf[number])
+    return topology

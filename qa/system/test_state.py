@@ -1,0 +1,141 @@
+"""What survives a restart, a kill and a bad disk."""
+import hashlib
+import time
+
+import pytest
+
+from qa.rig.process import wait_for
+
+SYMBOL = "port.total.errors.symbol"
+HOME = "ibsim0:1"
+
+
+@pytest.fixture
+def port(fabric):
+    return fabric["node1"][1]
+
+
+def bank_41000(fabric, port, pmcd):
+    fabric.set_counter(port, "SymbolErrorCounter", 41000)
+    assert pmcd.value(SYMBOL, HOME) == 41000
+    wait_for(lambda: pmcd.value("sweep.clears"), "the clear")
+    assert pmcd.value(SYMBOL, HOME) == 41000
+    assert fabric.perfquery(port)["SymbolErrorCounter"] == 0
+
+
+@pytest.mark.parametrize("meanwhile", [9, 50000])
+def test_totals_carry_on_after_a_kill(fabric, port, start, meanwhile):
+    pmcd = start(fabric)
+    bank_41000(fabric, port, pmcd)
+    sent = pmcd.value("port.out.bytes", HOME)
+    pmcd.kill()
+    fabric.set_counter(port, "SymbolErrorCounter", meanwhile)
+    fabric.control.add(port, PortXmitData=10**10)
+    pmcd.start()
+    assert pmcd.value(SYMBOL, HOME) == 41000 + meanwhile
+    assert pmcd.value("port.out.bytes", HOME) - sent == pytest.approx(4 * 10**10, abs=10**5)
+
+
+def test_a_kill_right_after_someone_elses_clear_loses_nothing(fabric, port, start):
+    pmcd = start(fabric)
+    for count in 1, 500:
+        fabric.set_counter(port, "SymbolErrorCounter", count)
+        assert pmcd.value(SYMBOL, HOME) == count
+    fabric.clear(port, 0x1)
+    assert pmcd.value(SYMBOL, HOME) == 500
+    pmcd.kill()
+    pmcd.start()
+    assert pmcd.value(SYMBOL, HOME) == 500
+
+
+def test_totals_carry_on_over_a_reboot(fabric, port, start):
+    pmcd = start(fabric)
+    fabric.control.add(port, PortXmitData=10**10)
+    sent = pmcd.value("port.out.bytes", HOME)
+    pmcd.stop()
+    fabric.clear(port, 0xff, wide=True)
+    pmcd.start()
+    assert 0 <= pmcd.value("port.out.bytes", HOME) - sent < 10**5
+
+
+def test_totals_follow_the_guid_and_numbers_follow_the_name(fabric, start):
+    def numbers():
+        text = pmcd.tool("pminfo", "-f", "infiniband.control.query_timeout").stdout
+        return sorted(line.split("[")[1].split("]")[0] for line in text.splitlines()[2:])
+
+    fabric.set_counter(fabric["node9"][1], "SymbolErrorCounter", 41000)
+    pmcd = start(fabric, ["node9", "node10", "node11"])
+    wait_for(lambda: pmcd.value("sweep.clears"), "the clear")
+    pmcd.kill()
+    (pmcd.directory / "ports").write_text(
+        fabric["node9"][1].listing("renamed") + fabric["node11"][1].listing("node11"))
+    pmcd.start()
+    assert pmcd.values(SYMBOL) == {"renamed": 41000, "node11": 0}
+    assert numbers() == ['2 or "node11"', '3 or "renamed"']
+
+
+def test_traffic_and_a_bad_cable_do_not_keep_the_disk_busy(fabric, port, start):
+    fabric.control.traffic(port, 1e9)
+    fabric.control.flow(port, SymbolErrorCounter=100)
+    pmcd = start(fabric)
+    wait_for(lambda: pmcd.fetch("port")[SYMBOL][HOME], "an error")
+    time.sleep(0.5)
+    written = pmcd.state_file.stat().st_mtime_ns
+    for _ in range(20):
+        pmcd.fetch("port")
+        time.sleep(0.05)
+    assert pmcd.state_file.stat().st_mtime_ns == written
+
+
+@pytest.mark.parametrize("damage, cause", [
+    (lambda text: text[:len(text) // 2], "cut short"),
+    (lambda text: text.replace(" a028 ", " a029 "), "checksum"),
+    (lambda text: "", "not a state file"),
+    (lambda text: text.replace("state 1", "state 99"), "format version"),
+])
+def test_a_damaged_file_is_set_aside_and_named(fabric, port, start, damage, cause):
+    pmcd = start(fabric)
+    bank_41000(fabric, port, pmcd)
+    pmcd.stop()
+    damaged = damage(pmcd.state_file.read_text())
+    pmcd.state_file.write_text(damaged)
+    fabric.set_counter(port, "SymbolErrorCounter", 3)
+    pmcd.start()
+    assert pmcd.value(SYMBOL, HOME) == 3
+    [aside] = pmcd.state_file.parent.glob("*.damaged.*")
+    assert aside.read_text() == damaged
+    assert str(aside) in pmcd.log() and cause in pmcd.log()
+
+
+def test_a_disk_that_takes_nothing_stops_clears_but_not_metrics(fabric, port, start):
+    def block(pmcd):
+        pmcd.state_file.with_suffix(".state.new").mkdir(parents=True)
+
+    pmcd = start(fabric, prepare=block)
+    for count in range(41000, 41015):
+        fabric.set_counter(port, "SymbolErrorCounter", count)
+        assert pmcd.value(SYMBOL, HOME) == count
+        time.sleep(0.1)
+    assert fabric.control.node(port).sets == 0
+    assert pmcd.log().count("cannot save totals") == 1
+    assert pmcd.value("sweep.faults") > 1
+    pmcd.state_file.with_suffix(".state.new").rmdir()
+    wait_for(lambda: pmcd.values(SYMBOL) and pmcd.value("sweep.clears"), "the clear")
+    assert pmcd.value(SYMBOL, HOME) == 41014
+
+
+def test_format_1_opens(fabric, port, start):
+    def write(pmcd):
+        text = (f"pmdaib-state 1\ninstance 1 7 {HOME}\n"
+                f"port {port.node.guid:x} 1 9 0 2 3e8 a 14 0\n"
+                f"far {port.node.guid:x} 1 1 1 100000000 0 0 0 0 0 0 0\n")
+        pmcd.state_file.parent.mkdir(parents=True)
+        pmcd.state_file.write_text(f"{text}sha256 {hashlib.sha256(text.encode()).hexdigest()}\n")
+
+    fabric.set_counter(port, "SymbolErrorCounter", 15)
+    pmcd = start(fabric, prepare=write)
+    assert f'inst [7 or "{HOME}"] value 1005' in pmcd.tool(
+        "pminfo", "-f", "infiniband." + SYMBOL).stdout
+    assert pmcd.value("port.in.errors.local", HOME) == 20
+    assert pmcd.value("port.saturations", HOME) == 2
+    assert pmcd.value("port.switch.in.bytes", HOME) == 4 << 32

@@ -1,0 +1,277 @@
+/* The accumulator, and the state file that carries it over a kill. */
+#include "unit.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "collect/state.h"
+
+#define SECOND G_TIME_SPAN_SECOND
+#define EDR 12.5e9
+
+static int64_t now = SECOND;
+
+/* A reading of one counter, a second after the last. */
+static struct reading one(unsigned id, uint64_t raw, bool wide)
+{
+    struct reading reading = { .present = COUNTER(id), .wide = wide ? COUNTER(id) : 0 };
+
+    now += SECOND;
+    reading.asked_at = reading.answered_at[PART_DATA] = reading.answered_at[PART_ERRORS] = now;
+    reading.raw[id] = raw;
+    return reading;
+}
+
+static uint64_t add(struct totals *totals, unsigned id, uint64_t raw, bool wide, bool proven)
+{
+    struct reading reading = one(id, raw, wide);
+
+    totals_add(totals, &reading, proven);
+    return totals->total[id];
+}
+
+static bool expects(const struct totals *totals, unsigned id, uint64_t raw, double link)
+{
+    struct reading reading = one(id, raw, true);
+
+    now -= SECOND;
+    return totals_expect(totals, &reading, link);
+}
+
+static void only_steady_traffic_is_believed_without_proof(void **state)
+{
+    struct totals totals = { 0 };
+
+    assert_false(expects(&totals, CTR_RCV_DATA, 0, EDR));
+    add(&totals, CTR_SYMBOL_ERRORS, 5, true, true);
+    assert_true(expects(&totals, CTR_SYMBOL_ERRORS, 5, EDR));
+    assert_false(expects(&totals, CTR_SYMBOL_ERRORS, 6, EDR));
+    assert_false(expects(&totals, CTR_SYMBOL_ERRORS, 4, EDR));
+
+    add(&totals, CTR_RCV_DATA, 1000000000, true, true);
+    assert_false(expects(&totals, CTR_RCV_DATA, 1001000000, EDR));
+    add(&totals, CTR_RCV_DATA, 3000000000, true, true);
+    assert_true(expects(&totals, CTR_RCV_DATA, 6000000000, EDR));
+    assert_false(expects(&totals, CTR_RCV_DATA, 6200000000, EDR));
+    assert_false(expects(&totals, CTR_RCV_DATA, 6000000000, 0));
+    assert_false(expects(&totals, CTR_RCV_DATA, 2999999999, EDR));
+}
+
+static void a_foreign_reading_that_slipped_in_gives_no_spike(void **state)
+{
+    struct totals totals = { 0 };
+
+    add(&totals, CTR_RCV_DATA, 1000000, true, true);
+    add(&totals, CTR_RCV_DATA, 1000500, true, false);
+    totals_doubt(&totals);
+    assert_int_equal(add(&totals, CTR_RCV_DATA, 1000100, true, true), 1000500);
+    add(&totals, CTR_RCV_DATA, 1000200, true, false);
+    totals_doubt(&totals);
+    assert_int_equal(add(&totals, CTR_RCV_DATA, 30, true, true), 1000630);
+}
+
+static void a_change_of_width_adds_nothing(void **state)
+{
+    struct totals totals = { 0 };
+
+    add(&totals, CTR_SYMBOL_ERRORS, 100, false, true);
+    assert_int_equal(add(&totals, CTR_SYMBOL_ERRORS, 900000, true, true), 100);
+    assert_int_equal(add(&totals, CTR_SYMBOL_ERRORS, 900001, true, true), 101);
+}
+
+static void an_overtaken_reading_is_left_out(void **state)
+{
+    struct totals totals = { 0 };
+    struct reading early = one(CTR_RCV_DATA, 1000, true);
+
+    add(&totals, CTR_RCV_DATA, 1010, true, true);
+    totals_add(&totals, &early, true);
+    assert_int_equal(totals.total[CTR_RCV_DATA], 1010);
+}
+
+static void time_to_fill_reckons_data_at_the_links_rate(void **state)
+{
+    struct totals totals = { 0 };
+
+    add(&totals, CTR_RCV_DATA, 0, false, true);
+    assert_float_equal(totals_seconds_to_fill(&totals, COUNTERS_ALL, EDR), 1.374, 0.001);
+    add(&totals, CTR_RCV_DATA, 0, true, true);
+    assert_true(isinf(totals_seconds_to_fill(&totals, COUNTERS_ALL, EDR)));
+    add(&totals, CTR_LINK_DOWNED, 5, false, true);
+    add(&totals, CTR_LINK_DOWNED, 55, false, true);
+    assert_float_equal(totals_seconds_to_fill(&totals, COUNTERS_ALL, EDR), 4, 0.001);
+}
+
+/* A port, an agent and its disk, beside an account of what any reader could have seen. */
+struct world {
+    GRand *dice;
+    struct thresholds thresholds;
+    counter_set wide;
+    uint64_t hardware[COUNTER_COUNT], visible[COUNTER_COUNT];
+    uint64_t unread[COUNTER_COUNT]; /* the part of visible[] that came after the last reading */
+    struct ledger *ledger;
+    GString *disk;
+    unsigned saturations, clears;
+};
+
+static struct totals *totals_of(const struct world *world)
+{
+    return &node_port(ledger_node(world->ledger, 0xc0ffee), 3)->totals;
+}
+
+static void save(struct world *world)
+{
+    if (world->disk)
+        g_string_free(world->disk, TRUE);
+    world->disk = state_format(world->ledger);
+    state_seal(world->disk);
+}
+
+static uint64_t max_of(const struct world *world, unsigned id)
+{
+    return (world->wide & COUNTER(id)) ? UINT64_MAX : counter_narrow_max(id);
+}
+
+static void read_port(struct world *world)
+{
+    struct reading reading = one(0, 0, false);
+    const struct totals *totals = totals_of(world);
+
+    reading.present = COUNTERS_ALL;
+    reading.wide = world->wide;
+    memcpy(reading.raw, world->hardware, sizeof(reading.raw));
+    if (totals_add(totals_of(world), &reading, true).restarted)
+        save(world);
+    for_each_counter (id, COUNTERS_ALL) {
+        bool stuck = world->hardware[id] == max_of(world, id);
+
+        assert_int_equal(totals->total[id], world->visible[id]);
+        assert_int_equal((totals->saturated >> id) & 1, stuck);
+        world->saturations += stuck;
+        world->unread[id] = 0;
+    }
+}
+
+static void count(struct world *world, unsigned id)
+{
+    double share = pow(g_rand_double(world->dice), 3) * 1.2;
+    uint64_t rise =
+        MIN((uint64_t)(share * counter_narrow_max(id)), max_of(world, id) - world->hardware[id]);
+
+    world->hardware[id] += rise;
+    world->visible[id] += rise;
+    world->unread[id] += rise;
+}
+
+static void kill_and_restart(struct world *world)
+{
+    ledger_free(world->ledger);
+    world->ledger = ledger_new(&world->thresholds);
+    if (world->disk)
+        assert_null(state_parse(world->ledger, world->disk->str, world->disk->len));
+}
+
+/* The agent may die between any two of its steps. */
+static void agent_clears(struct world *world)
+{
+    int last_step = g_rand_int_range(world->dice, 0, 5);
+    counter_set due;
+
+    read_port(world);
+    due = totals_past_threshold(totals_of(world), &world->thresholds);
+    assert_int_equal(due & world->wide, 0);
+    if (last_step > 0)
+        save(world);
+    for_each_counter (id, last_step > 1 ? due : 0) {
+        world->hardware[id] = 0;
+        world->clears++;
+    }
+    if (last_step < 3)
+        kill_and_restart(world);
+    read_port(world);
+}
+
+static void another_tool_clears(struct world *world)
+{
+    counter_set counters = g_rand_int(world->dice) & COUNTERS_ALL;
+
+    read_port(world);
+    for_each_counter (id, counters) {
+        uint64_t was = world->hardware[id];
+
+        count(world, id);
+        world->visible[id] -= world->unread[id];
+        /* A counter that climbs back past its last reading would hide the clear from anyone. */
+        world->hardware[id] = was ? (uint64_t)(g_rand_double(world->dice) * (double)was) : 0;
+        world->visible[id] += world->hardware[id];
+    }
+    read_port(world);
+}
+
+static void totals_equal_all_that_could_be_seen(void **state)
+{
+    static const counter_set kinds[] = { 0, COUNTERS_DATA, COUNTERS_ALL };
+    static void (*const events[])(struct world *) = { read_port, agent_clears, another_tool_clears,
+                                                      kill_and_restart, save };
+
+    for (unsigned seed = 1; seed <= 60; seed++) {
+        struct world world = { .dice = g_rand_new_with_seed(seed),
+                               .thresholds = thresholds_default(),
+                               .wide = kinds[seed % G_N_ELEMENTS(kinds)] };
+
+        world.ledger = ledger_new(&world.thresholds);
+        for (unsigned step = 0; step < 300; step++) {
+            for_each_counter (id, g_rand_int(world.dice) & COUNTERS_ALL)
+                count(&world, id);
+            events[g_rand_int_range(world.dice, 0, G_N_ELEMENTS(events))](&world);
+        }
+        read_port(&world);
+        assert_true(world.wide == COUNTERS_ALL || (world.saturations && world.clears));
+        ledger_free(world.ledger);
+        g_string_free(world.disk, TRUE);
+        g_rand_free(world.dice);
+    }
+}
+
+/* Damage under a valid checksum, as only a deliberate edit could leave. */
+static void a_state_file_loads_whole_or_not_at_all(void **state)
+{
+    static const char alphabet[] = "0123456789abcdefx- \n%";
+    struct thresholds thresholds = thresholds_default();
+    g_autoptr(GRand) dice = g_rand_new_with_seed(1);
+    unsigned refused = 0;
+
+    for (unsigned round = 0; round < 2000; round++) {
+        g_autoptr(GString) text =
+            g_string_new("pmdaib-state 1\ninstance 1 0 a%20b\ninstance 1 1 c\n"
+                         "port 12 1 3 0 0 1 1 2 2\n"
+                         "far 12 1 34 5 1 1 2 2 3 3 4 4\n");
+        struct ledger *ledger = ledger_new(&thresholds);
+
+        text->str[g_rand_int_range(dice, 15, (int)text->len - 1)] =
+            alphabet[g_rand_int_range(dice, 0, sizeof(alphabet) - 1)];
+        state_seal(text);
+        if (state_parse(ledger, text->str, text->len)) {
+            refused++;
+            assert_int_equal(g_hash_table_size(ledger->nodes), 0);
+            assert_int_equal(ledger_instance_limit(ledger, DOMAIN_PORT), 0);
+        }
+        ledger_free(ledger);
+    }
+    assert_in_range(refused, 1000, 1999);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(only_steady_traffic_is_believed_without_proof),
+        cmocka_unit_test(a_foreign_reading_that_slipped_in_gives_no_spike),
+        cmocka_unit_test(a_change_of_width_adds_nothing),
+        cmocka_unit_test(an_overtaken_reading_is_left_out),
+        cmocka_unit_test(time_to_fill_reckons_data_at_the_links_rate),
+        cmocka_unit_test(totals_equal_all_that_could_be_seen),
+        cmocka_unit_test(a_state_file_loads_whole_or_not_at_all),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
