@@ -12,10 +12,10 @@ GLIB_API := -DGLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_56 -DGLIB_VERSION_MAX_ALL
 GLIB_CFLAGS = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags glib-2.0))
 SOURCE_FLAGS = -std=gnu11 -D_GNU_SOURCE -Isrc $(GLIB_API) $(GLIB_CFLAGS)
 COMPILE = $(CC) $(SOURCE_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP
-LIBS := -lpcp_pmda -lpcp -libmad -libumad -lglib-2.0 -lm -pthread
+LIBS := -lpcp_pmda -lpcp -libnetdisc -libmad -libumad -lglib-2.0 -lm -pthread
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(addsuffix /*.c,$(1))))
-CORE := $(call objects,$(addprefix src/,model mad host config collect metrics))
+CORE := $(call objects,$(addprefix src/,model mad host fabric config collect metrics))
 UNIT_TESTS := $(patsubst qa/unit/%.c,$(BUILD)/qa/%,$(wildcard qa/unit/test_*.c))
 GENERATED := pmns/root pmns/domain.h help/help docs/metrics.md
 # Only root may store into the agent.
@@ -50,7 +50,7 @@ clean:
 
 $(BUILD)/qa/libshim.so: $(wildcard qa/rig/shim/*.c qa/rig/shim/*.h)
 	@mkdir -p $(@D)
-	$(CC) $(SOURCE_FLAGS) $(WARNINGS) -O2 -g -shared -fPIC -o $@ $(filter %.c,$^) -libumad -ldl
+	$(CC) $(SOURCE_FLAGS) $(WARNINGS) -O2 -g -shared -fPIC -o $@ $(filter %.c,$^) -libmad -libumad -ldl
 
 $(BUILD)/qa/test_%: $(BUILD)/obj/qa/unit/test_%.o $(CORE)
 	@mkdir -p $(@D)

@@ -1,4 +1,18 @@
-from . import listed
+import argparse
+from pathlib import Path
+
+from . import fabric, listed
+
+parser = argparse.ArgumentParser(prog="make bench BENCH_FLAGS=")
+parser.add_argument("--only", choices=["listed", "fabric", "large"], help="run one part")
+parser.add_argument("--topology", type=Path,
+                    help="output of ibnetdiscover, to take the place of the large fat tree")
+options = parser.parse_args()
 
 print("ibsim, with each node taking 200 us per MAD, one at a time. That delay is a model.\n")
-listed.run()
+if options.only in (None, "listed"):
+    listed.run()
+if options.only in (None, "fabric"):
+    fabric.main_fabric()
+if options.only in (None, "large"):
+    fabric.large_fabric(options.topology)

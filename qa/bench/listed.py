@@ -7,7 +7,8 @@ from ..rig.control import Trait
 from ..rig.fabric import Fabric
 from ..rig.pmcd import PREFIX, Pmcd
 from ..rig.topology import fat_tree
-from .measure import COUNTERS, compare, cpu_seconds, fetch_ms, median_ms, report, resident_mb
+from .measure import (COUNTERS, compare, cpu_seconds, fetch_ms, median_ms, pinned_fabric,
+                      pmlogger_ms, report, resident_mb)
 
 FAR_END = [f"port.switch.{way}.{leaf}" for way in ("in", "out", "total")
            for leaf in ("bytes", "packets")]
@@ -36,27 +37,20 @@ def pmval_ms(pmcd: Pmcd) -> float:
     return median_ms(lambda: pmcd.tool("pmval", "-r", "-s", 1, PREFIX + "port.in.bytes"))
 
 
-def pmlogger_ms(pmcd: Pmcd) -> float:
-    names = " ".join(PREFIX + name for name in COUNTERS)
-    (pmcd.directory / "logged").write_text(f"log mandatory on 1 msec {{ {names} }}\n")
-    return median_ms(lambda: pmcd.tool("pmlogger", "-c", "logged", "-s", 10, "-l", "pmlogger.log",
-                                       f"archive{time.monotonic_ns()}"), rounds=3)
-
-
 def footprint(fabric: Fabric) -> None:
     with Pmcd(fabric, listing(fabric, 8)) as pmcd:
         fetch_ms(pmcd, COUNTERS, 8)
         before = cpu_seconds(pmcd.agent_pid)
         time.sleep(IDLE_SECONDS)
         percent = 100 * (cpu_seconds(pmcd.agent_pid) - before) / IDLE_SECONDS
-        size = resident_mb(pmcd.agent_pid)
+        size = resident_mb(pmcd.agent_pid, peak=True)
     report("8 ports, resident", f"{size:8.2f} MB", "at most 10 MB", size <= 10)
     report("8 ports, idle", f"{percent:8.3f} % of a core", "at most 0.1 %", percent <= 0.1)
 
 
 def run() -> None:
     print("Listed adapters that carry steady traffic: this agent against the stock one")
-    with Fabric(fat_tree(leaves=80, hosts_per_leaf=32, spines=2)) as fabric:
+    with pinned_fabric(fat_tree(leaves=80, hosts_per_leaf=32, spines=2)) as fabric:
         for host in fabric.topology.hosts():
             fabric.control.traffic(host[1], 1e6)
         for count, factor in (8, 2), (256, 10), (2560, 0):
@@ -67,7 +61,8 @@ def run() -> None:
                          lambda pmcd: fetch_ms(pmcd, COUNTERS + FAR_END, count))
             side_by_side(fabric, count, "pminfo -f of all counters", pminfo_ms)
             side_by_side(fabric, count, "pmval of one counter", pmval_ms)
-            side_by_side(fabric, count, "pmlogger, 10 samples", pmlogger_ms)
+            side_by_side(fabric, count, "pmlogger, 10 samples",
+                         lambda pmcd: pmlogger_ms(pmcd, COUNTERS, 10))
         footprint(fabric)
         for host in fabric.topology.hosts():
             fabric.control.node(host[1]).traits = Trait.WIDE_ERRORS

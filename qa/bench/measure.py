@@ -1,12 +1,16 @@
 """Stopwatches and gauges."""
+import contextlib
+import os
 import re
 import statistics
 import time
 from pathlib import Path
-from typing import Callable, Sequence
+from typing import Callable, Iterator, Sequence
 
 from ..rig import process
+from ..rig.fabric import Fabric
 from ..rig.pmcd import PREFIX, Pmcd
+from ..rig.topology import Topology
 
 # The 20 counters that the stock agent has for a port itself.
 COUNTERS = [f"port.{way}.{leaf}" for way, leaves in {
@@ -14,6 +18,19 @@ COUNTERS = [f"port.{way}.{leaf}" for way, leaves in {
     "out": "bytes packets errors.drop errors.filter",
     "total": "bytes packets errors.drop errors.filter errors.link errors.recover errors.integrity "
              "errors.vl15 errors.overrun errors.symbol"}.items() for leaf in leaves.split()]
+
+
+@contextlib.contextmanager
+def pinned_fabric(topology: Topology) -> Iterator[Fabric]:
+    """ibsim gets one core and all else another. Unpinned, timings jump between two modes."""
+    cores = os.sched_getaffinity(0)
+    with Fabric(topology) as fabric:
+        os.sched_setaffinity(fabric.simulator_pid(), {min(cores)})
+        os.sched_setaffinity(0, {max(cores)})
+        try:
+            yield fabric
+        finally:
+            os.sched_setaffinity(0, cores)
 
 
 def fetch_ms(pmcd: Pmcd, names: Sequence[str], instances: int, rounds: int = 41,
@@ -25,15 +42,16 @@ def fetch_ms(pmcd: Pmcd, names: Sequence[str], instances: int, rounds: int = 41,
              *(PREFIX + name for name in names)], pmcd.directory, {}, seconds=900).stdout.split()
         return float(median), int(fewest) == len(names) * instances
 
-    process.wait_for(lambda: attempt(1)[1], "every value", 300)
+    process.wait_for(lambda: attempt(1)[1], "every value", 60)
     median, whole = attempt(rounds)
     if not whole:
         raise RuntimeError(f"a fetch from {pmcd.program} lacked values")
     return median
 
 
-def median_ms(action: Callable[[], object], rounds: int = 7) -> float:
+def median_ms(action: Callable[[], object], rounds: int = 7, pause: float = 0) -> float:
     def once() -> float:
+        time.sleep(pause)
         began = time.perf_counter()
         action()
         return (time.perf_counter() - began) * 1000
@@ -41,10 +59,17 @@ def median_ms(action: Callable[[], object], rounds: int = 7) -> float:
     return statistics.median(once() for _ in range(rounds))
 
 
-def resident_mb(pid: int) -> float:
-    """The peak, with the simulator's libraries and the shim counted in."""
+def pmlogger_ms(pmcd: Pmcd, names: Sequence[str], samples: int, instances: str = "") -> float:
+    logged = " ".join(f"{PREFIX}{name} {instances}" for name in names)
+    (pmcd.directory / "logged").write_text(f"log mandatory on 1 msec {{ {logged} }}\n")
+    return median_ms(lambda: pmcd.tool("pmlogger", "-c", "logged", "-s", samples, "-l", "out",
+                                       f"archive{time.monotonic_ns()}"), rounds=3, pause=0.5)
+
+
+def resident_mb(pid: int, peak: bool = False) -> float:
+    """With the simulator's libraries and the shim counted in."""
     status = Path(f"/proc/{pid}/status").read_text()
-    return int(re.findall(r"VmHWM:\s+(\d+)", status)[0]) * 1024 / 1e6
+    return int(re.findall(rf"Vm{'HWM' if peak else 'RSS'}:\s+(\d+)", status)[0]) * 1024 / 1e6
 
 
 def cpu_seconds(pid: int) -> float:
@@ -54,7 +79,7 @@ def cpu_seconds(pid: int) -> float:
 
 def report(what: str, figures: str, target: str = "", met: bool = True) -> None:
     verdict = f"{'met' if met else 'MISSED'}: {target}" if target else ""
-    print(f"  {what:<50} {figures:<44} {verdict}".rstrip(), flush=True)
+    print(f"  {what:<58} {figures:<44} {verdict}".rstrip(), flush=True)
 
 
 def compare(what: str, ours_ms: float, theirs_ms: float, factor: float = 0) -> None:

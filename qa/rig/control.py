@@ -26,6 +26,8 @@ class Trait(enum.IntFlag):
     IGNORES_SET = 1 << 4
     DROPS_SET = 1 << 5
     DROPS_SMP = 1 << 6
+    IGNORES_WIDE_SET = 1 << 7
+    NARROW_PORT_0 = 1 << 8
 
 
 class RigPort(ctypes.Structure):
@@ -42,7 +44,8 @@ class RigNode(ctypes.Structure):
 
 class RigControl(ctypes.Structure):
     _fields_ = [*((name, ctypes.c_uint32) for name in (
-        "latency_us", "loss_percent", "device_gone", "smp_denied", "most_in_flight", "unused")),
+        "latency_us", "loss_percent", "device_gone", "smp_denied", "most_in_flight", "split")),
+        ("first_perf_ns", ctypes.c_int64), ("last_perf_ns", ctypes.c_int64),
         ("nodes", RigNode * LIDS), ("ports", RigPort * PORTS)]
 
 
@@ -52,6 +55,7 @@ class Control:
         with path.open("w+b") as file:
             file.truncate(ctypes.sizeof(RigControl))
             self.fabric = RigControl.from_buffer(mmap.mmap(file.fileno(), 0))
+        self.fabric.first_perf_ns = -1
         self._ports_used = 1
 
     def node(self, port: Port) -> RigNode:

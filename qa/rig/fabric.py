@@ -68,6 +68,9 @@ class Fabric:
             self.directory / "console.log", {"IBSIM_SOCKNAME": self.directory.name})
         process.wait_for(lambda: "sim> " in self._log("console.log"), "ibsim", 600)
 
+    def simulator_pid(self) -> int:
+        return self._servers["ibsim"].pid
+
     def console(self, command: str) -> None:
         """Gives ibsim a command, and waits until it is done."""
         before = self._log("console.log")
@@ -77,13 +80,15 @@ class Fabric:
         process.wait_for(lambda: "sim> " in self._log("console.log")[len(before):], command,
                          pause=0.001)
 
-    def start_manager(self, *options: object) -> None:
+    def start_manager(self, options: str = "", shimmed: bool = False,
+                      node: Optional[Node] = None) -> None:
+        """`options` is the text of OpenSM's options file."""
         log = self.directory / "opensm.log"
         log.unlink(missing_ok=True)
+        (self.directory / "opensm.conf").write_text(options)
         self._servers["opensm"] = process.start(
-            ["opensm", "-f", log, "-d", "2", "-F", "/dev/null", *options],
-            self.directory / "opensm.out",
-            {**self.environment(self.manager_node, shimmed=False),
+            ["opensm", "-f", log, "-d", "2", "-F", "opensm.conf"], self.directory / "opensm.out",
+            {**self.environment(node or self.manager_node, shimmed), "RIG_COUNTED": "1",
              "OSM_TMP_DIR": str(self.directory), "OSM_CACHE_DIR": str(self.directory)})
         process.wait_for(lambda: "SUBNET UP" in self._log(log.name), "OpenSM", 1800)
 

@@ -7,12 +7,13 @@ import socket
 import subprocess
 import tempfile
 from pathlib import Path
-from typing import Mapping, Optional, Sequence, Union
+from typing import Callable, Mapping, Optional, Sequence, TypeVar, Union
 
 from . import process
 from .fabric import Fabric
 
 Value = Union[int, float, str]
+T = TypeVar("T")
 PREFIX = "infiniband."
 
 
@@ -37,8 +38,9 @@ def _parse_value(text: str) -> Value:
 class Pmcd:
     def __init__(self, fabric: Fabric, ports: Optional[str] = None, settings: Optional[str] = None,
                  flags: Sequence[object] = (), program: Path = process.BUILD / "pmdaib",
-                 environment: Optional[Mapping[str, str]] = None) -> None:
+                 environment: Optional[Mapping[str, str]] = None, patience: int = 5) -> None:
         """`ports` and `settings` are the texts of those files; `environment` is the agent's."""
+        self.patience = patience
         self.directory = Path(tempfile.mkdtemp(prefix="pmcd-", dir=fabric.directory))
         self.directory.chmod(0o755)
         self.program = program
@@ -82,10 +84,10 @@ class Pmcd:
             [process.pcp_config("PCP_BINADM_DIR") + "/pmcd", "-f", "-A",
              "-U", pwd.getpwuid(os.geteuid()).pw_name, "-i", "127.0.0.1", "-p", self.port,
              "-s", self.socket, "-c", "pmcd.conf", "-n", process.ROOT / "pmns/root",
-             "-l", "pmcd.log"],
+             "-l", "pmcd.log", "-t", self.patience, "-q", max(3, self.patience - 2)],
             self.directory / "pmcd.out", {"PCP_RUN_DIR": str(self.directory)})
         process.wait_for(lambda: self.socket.exists() and not self.tool(
-            "pminfo", PREFIX + "control.hiwat", check=False).returncode, "pmcd")
+            "pminfo", PREFIX + "control.hiwat", check=False).returncode, "pmcd", 10 + self.patience)
         pid = self._server.pid
         children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
         self.agent_pid = int(children[0]) if children else 0
@@ -101,6 +103,14 @@ class Pmcd:
         os.kill(self.agent_pid, signal.SIGKILL)
         self.stop()
 
+    def while_stopped(self, action: Callable[[], T]) -> T:
+        """Keeps the agent's background work out of another program's measurement."""
+        os.kill(self.agent_pid, signal.SIGSTOP)
+        try:
+            return action()
+        finally:
+            os.kill(self.agent_pid, signal.SIGCONT)
+
     def log(self) -> str:
         return (self.directory / "infiniband.log").read_text(errors="replace")
 
@@ -108,7 +118,7 @@ class Pmcd:
              check: bool = True) -> "subprocess.CompletedProcess[str]":
         """Runs a PCP client against this pmcd."""
         return process.run([name, "-h", self.host, *arguments], self.directory,
-                           {"PCP_DERIVED_CONFIG": ""}, check)
+                           {"PCP_DERIVED_CONFIG": "", "PMCD_REQUEST_TIMEOUT": "120"}, check)
 
     def fetch(self, *names: str) -> dict[str, dict[str, Value]]:
         """One fetch through pminfo: values by metric and instance, "" being a lone instance."""
@@ -130,6 +140,14 @@ class Pmcd:
 
     def value(self, name: str, instance: str = "") -> Optional[Value]:
         return self.values(name).get(instance)
+
+    def rates(self, name: str, samples: int, *flags: object) -> list[dict[str, float]]:
+        """What `pmval -t 1` prints, by instance. A rate that it lacks is infinite."""
+        text = self.tool("pmval", "-t", 1, "-s", samples, "-w", 24, "-f", 0, *flags,
+                         PREFIX + name).stdout
+        header, *rows = (line.split() for line in text.split("\n\n", 1)[1].splitlines())
+        return [{instance: float(word if word.isdigit() else "inf")
+                 for instance, word in zip(header, row)} for row in rows]
 
     def store(self, name: str, instance: str, value: object) -> "subprocess.CompletedProcess[str]":
         return self.tool("pmstore", "-i", instance, PREFIX + name, value, check=False)

@@ -1,4 +1,5 @@
 """Fabrics, and their text in ibnetdiscover's format, which ibsim reads."""
+import re
 from dataclasses import dataclass, field
 from typing import Iterator
 
@@ -37,6 +38,11 @@ class Port:
     def id(self) -> str:
         return f'"{self.node.id}"[{self.number}]'
 
+    @property
+    def instance(self) -> str:
+        """Its name in fabric.port."""
+        return f"0x{self.node.guid:016x}:{self.number}"
+
     def listing(self, name: str, via: str = "ibsim0:1") -> str:
         """Its line in a port list."""
         return f"{name} 0x{self.guid:016x} {self.number} via {via}\n"
@@ -50,13 +56,14 @@ class Topology:
     def __getitem__(self, name: str) -> Node:
         return self.nodes[name]
 
-    def add(self, name: str, is_switch: bool, port_count: int) -> Node:
+    def add(self, name: str, is_switch: bool, port_count: int, guid: int = 0) -> Node:
+        """A name that is taken still describes the node, but does not find it."""
         base = 0x0002C90300100000 if is_switch else 0x0002C90301000000
-        node = Node(name, base + 16 * len(self.nodes), is_switch, port_count)
+        node = Node(name, guid or base + 16 * len(self.nodes), is_switch, port_count)
         for number in [0] if is_switch else range(1, port_count + 1):
             self._last_lid += 1
             node.lids[number] = self._last_lid
-        self.nodes[name] = node
+        self.nodes[node.id if name in self.nodes else name] = node
         return node
 
     def switch(self, name: str, port_count: int) -> Node:
@@ -108,4 +115,18 @@ def fat_tree(leaves: int, hosts_per_leaf: int, spines: int) -> Topology:
             topology.cable(leaf[number], spine[row])
         for number in range(1, hosts_per_leaf + 1):
             topology.host(f"node{(row - 1) * hosts_per_leaf + number}", leaf[number])
+    return topology
+
+
+def read_topology(text: str) -> Topology:
+    """Takes the nodes and cables from ibnetdiscover's plain output, and gives them new LIDs."""
+    topology, by_id, cables = Topology(), {}, []
+    for line in text.splitlines():
+        if node := re.match(r'(Switch|Ca)\s+(\d+) "(.-(\w+))"\s*# "(.*)"', line):
+            kind, count, own_id, guid, name = node.groups()
+            by_id[own_id] = topology.add(name, kind == "Switch", int(count), int(guid, 16))
+        elif cable := re.match(r'\[(\d+)\].*?"(.-\w+)"\[(\d+)\].*\s(\d+x[A-Z]+)', line):
+            cables.append((own_id, *cable.groups()))
+    for one, number, other, far_number, speed in cables:
+        topology.cable(by_id[one][int(number)], by_id[other][int(far_number)], speed)
     return topology

@@ -58,3 +58,14 @@ def pmdaib(tmp_path):
         return process.run([process.BUILD / "pmdaib", *flags], tmp_path,
                            {**directories, **environment}, check=False)
     return run
+
+
+@pytest.fixture
+def sweep(start):
+    """Starts an agent with --fabric, and waits until it has read every port."""
+    def sweep(fabric, ports=None, expected=None, **options):
+        pmcd = start(fabric, ports, flags=["--fabric"], **options)
+        count = expected or len(fabric.topology.ports())
+        process.wait_for(lambda: pmcd.value("sweep.ports.answered") == count, "the first sweep", 30)
+        return pmcd
+    return sweep

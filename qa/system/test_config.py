@@ -102,6 +102,15 @@ def test_a_slow_executable_list_does_not_cost_the_agent_its_place(fabric, start)
     assert wait_for(lambda: pmcd.values("port.state"), "the list") == {"late": "Active"}
 
 
+def test_an_executable_list_is_run_until_it_lists_something(fabric, start):
+    pmcd = start(fabric, "#!/bin/sh\ncat later\n",
+                 prepare=lambda pmcd: (pmcd.directory / "ports").chmod(0o755))
+    wait_for(lambda: "will be run again" in pmcd.log(), "the first run")
+    assert pmcd.values("port.state") == {}
+    (pmcd.directory / "later").write_text(fabric["node9"][1].listing("late"))
+    assert wait_for(lambda: pmcd.values("port.state"), "the list") == {"late": "Active"}
+
+
 def test_w_writes_the_list_that_the_agent_then_finds(fabric, start, pmdaib, tmp_path):
     path = tmp_path / "pmdas/infiniband/config"
     assert pmdaib("-w", environment=fabric.environment()).returncode == 0

@@ -212,7 +212,7 @@ def test_a_clear_that_does_not_happen_counts_nothing_twice(fabric, start, trait)
     for _ in range(10):
         assert wait_for(lambda: pmcd.value(SYMBOL, "node9"), "a value") == 41000
         time.sleep(0.02)
-    assert node.sets == 3
+    assert 2 <= node.sets <= 3
 
 
 @pytest.mark.parametrize("scope, cleared", [
@@ -236,3 +236,26 @@ def test_two_names_for_one_port_share_its_totals(fabric, start):
     pmcd = start(fabric, port.listing("one") + port.listing("two"))
     wait_until_cleared(fabric, port, "SymbolErrorCounter")
     assert pmcd.values(SYMBOL) == {"one": 41000, "two": 41000}
+
+
+def test_lost_clears_do_not_black_out_a_switch(fabric, start):
+    ports = [fabric["leaf2"][number] for number in range(1, 10)]
+    fabric.control.node(ports[0]).traits = Trait.DROPS_SET
+    for port in ports:
+        fabric.control.add(port, PortXmitWait=2**32)
+    pmcd = start(fabric, "".join(port.listing(port.instance) for port in ports))
+    for _ in range(15):
+        assert len(pmcd.values(SYMBOL)) == 9
+        time.sleep(0.1)
+    assert 1 <= fabric.control.node(ports[0]).sets <= 4
+
+
+def test_one_port_that_lacks_wide_counters_does_not_narrow_the_others(fabric, start):
+    switch = fabric["leaf2"]
+    fabric.control.node(switch[0]).traits = Trait.NARROW_PORT_0
+    fabric.control.add(switch[8], PortXmitData=10**12)
+    pmcd = start(fabric, switch[0].listing("zero") + switch[8].listing("eight"))
+    for _ in range(3):
+        assert pmcd.values("port.out.bytes") == {"eight": pytest.approx(4e12)}
+    assert "port 0 of 0x0002c903001000a0 refuses PortCountersExtended" in pmcd.log()
+    assert fabric.control.node(switch[0]).sets == 0

@@ -155,16 +155,65 @@ def test_lost_mads_are_sent_again(fabric, start, shimmed):
     assert shimmed or pmcd.value("sweep.retries") > 0
 
 
-def test_a_sweep_too_long_for_a_fetch_is_served_with_its_age(new_fabric, start):
+@pytest.mark.parametrize("latency_us", [8000, 15000])
+def test_a_sweep_too_long_for_a_fetch_is_served_with_its_age(new_fabric, start, latency_us):
     fabric = new_fabric(fat_tree(1, 40, 0))
     switch = fabric["leaf1"]
     pmcd = start(fabric, "".join(switch[number].listing(f"p{number}") for number in range(1, 41)))
     wait_for(lambda: len(pmcd.values(SYMBOL)) == 40, "all ports")
-    fabric.control.node(switch[0]).latency_us = 8000
+    fabric.control.node(switch[0]).latency_us = latency_us
     for _ in range(3):
         found, seconds = timed(pmcd.fetch, SYMBOL, "port.sample_age")
         assert (len(found[SYMBOL]), seconds < 0.7) == (40, True)
         assert max(found["port.sample_age"].values()) > 0.4
+
+
+@pytest.mark.parametrize("latency_us", [3000, 15000])
+def test_a_slow_node_does_not_age_the_readings_of_a_quick_one(new_fabric, start, latency_us):
+    fabric = new_fabric(fat_tree(1, 40, 0))
+    pmcd = start(fabric, fabric["node1"][1].listing("own") + "".join(
+        fabric["leaf1"][number].listing(f"p{number}") for number in range(1, 41)))
+    wait_for(lambda: len(pmcd.values(SYMBOL)) == 41, "all ports")
+    fabric.control.node(fabric["leaf1"][0]).latency_us = latency_us
+    assert pmcd.value("port.sample_age", "own") < 0.1
+
+
+@pytest.mark.parametrize("attribute, served", [
+    (1, ["port.state"]), (29, ["port.state", SYMBOL]), (18, ["port.state", "port.in.bytes"])])
+def test_a_silent_attribute_costs_only_its_own_values(fabric, start, attribute, served):
+    def having_values():
+        return [name for name, values in pmcd.fetch(*names).items() if values]
+
+    names, port = ["port.state", SYMBOL, "port.in.bytes"], fabric["node9"][1]
+    fabric.console(f"Error {port.id} 100 {attribute}")
+    pmcd = start(fabric, ["node9"])
+    wait_for(having_values, "the timeout")
+    for _ in range(10):
+        assert having_values() == served
+        time.sleep(0.15)
+    fabric.console(f"Error {port.id} 0")
+    wait_for(lambda: having_values() == names, "the attribute", seconds=5)
+
+
+def test_a_neighbour_whose_lid_leads_elsewhere_causes_no_storm(fabric, start):
+    pmcd = start(fabric)
+    assert pmcd.values("port.switch.in.bytes")
+    fabric.stop_manager()
+    fabric.console(f"Baselid {fabric['node1'][1].id} {fabric['leaf1'][0].lid}")
+    for _ in range(3):
+        pmcd.fetch("port")
+    sent = pmcd.value("sweep.mads")
+    time.sleep(1)
+    assert pmcd.value("sweep.mads") - sent < 50
+    assert pmcd.values("port.switch.in.bytes") == {}
+
+
+def test_a_lost_smp_at_the_start_is_soon_made_up_for(fabric, start):
+    fabric.control.fabric.nodes[0].traits = Trait.SILENT
+    pmcd = start(fabric, ["node9"], settings="query_timeout=100")
+    wait_for(lambda: "subnet MADs fail" in pmcd.log(), "the loss")
+    fabric.control.fabric.nodes[0].traits = Trait.NONE
+    wait_for(lambda: pmcd.values(SYMBOL), "the listed port", seconds=5)
 
 
 def test_a_node_that_drops_smps_is_never_believed_or_cleared(fabric, start):

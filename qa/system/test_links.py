@@ -152,3 +152,12 @@ def test_a_hostile_description_stays_text(new_fabric, start):
     topology.host("local", topology.switch("a\x1b[2J\\b\x07%s\u202e", 2)[1])
     pmcd = start(new_fabric(topology))
     assert pmcd.value("port.peer.name", HOME) == "a [2J\\b %s"
+
+
+def test_an_agent_on_a_switch_sums_all_of_its_ports(mixed, start):
+    switch = mixed["far"]
+    for number in 1, 2, 8:
+        mixed.set_counter(switch[number], "SymbolErrorCounter", 100)
+    found = start(mixed, environment=mixed.environment(switch, shimmed=False)).fetch("switch")
+    assert list(found["switch.numports"].values()) == [8]
+    assert list(found["switch.total.errors.symbol"].values()) == [300]

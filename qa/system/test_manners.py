@@ -19,6 +19,9 @@ def test_by_default_only_the_own_port_is_asked_even_with_no_client(fabric, start
     fabric.set_counter(own, "SymbolErrorCounter", 41000)
     wait_for(lambda: fabric.control.node(own).sets, "a background sweep", seconds=11)
     assert [port for port in fabric.topology.ports() if mads(fabric, port)] == [own]
+    assert fabric.control.fabric.nodes[0].smps == 0
+    pmcd.values("port.peer.name")
+    assert fabric.control.fabric.nodes[0].smps > 0
 
 
 def test_the_manager_is_asked_once_for_a_switch(fabric, start):

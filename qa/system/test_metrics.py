@@ -45,10 +45,11 @@ def test_guids_equal_those_of_ibstat(fabric, start):
     assert pmcd.value("port.guid", HOME) == int(ibstat["Port GUID"], 16)
 
 
-def test_every_metric_has_a_value_on_a_healthy_host(fabric, start):
-    pmcd = start(fabric)
-    wait_for(lambda: pmcd.values("port.utilization"), "a second reading")
-    found = pmcd.fetch("hca", "port", "switch", "control", "sweep")
+def test_every_metric_has_a_value_on_a_healthy_host(fabric, sweep):
+    pmcd = sweep(fabric)
+    wait_for(lambda: all(pmcd.fetch("port.utilization", "fabric.port.utilization").values()),
+             "a second reading")
+    found = pmcd.fetch("hca", "port", "switch", "fabric", "control", "sweep")
     assert len(found) == len(pmcd.tool("pminfo", "infiniband").stdout.split())
     assert [name for name, values in found.items() if not values] == []
     assert found["sweep.faults"][""] == 0
@@ -73,9 +74,7 @@ def test_generated_files_match_the_rows(name):
 
 def test_pmval_prints_the_rate_of_a_flow(fabric, start):
     fabric.control.traffic(fabric["node1"][1], 5e9)
-    pmcd = start(fabric)
-    text = pmcd.tool("pmval", "-t", 1, "-s", 4, "-f", 0, "infiniband.port.out.bytes").stdout
-    rates = [float(line) for line in text.splitlines() if line.strip().isdigit()]
+    rates = [row[HOME] for row in start(fabric).rates("port.out.bytes", 4)]
     assert len(rates) >= 3
     assert rates == pytest.approx([5e9] * len(rates), rel=0.05)
 

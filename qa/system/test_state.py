@@ -116,6 +116,7 @@ def test_a_disk_that_takes_nothing_stops_clears_but_not_metrics(fabric, port, st
         fabric.set_counter(port, "SymbolErrorCounter", count)
         assert pmcd.value(SYMBOL, HOME) == count
         time.sleep(0.1)
+    assert pmcd.store("control.reset", HOME, "errors").returncode == 1
     assert fabric.control.node(port).sets == 0
     assert pmcd.log().count("cannot save totals") == 1
     assert pmcd.value("sweep.faults") > 1

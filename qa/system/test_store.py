@@ -64,6 +64,15 @@ def test_a_reset_that_is_not_confirmed_fails_and_changes_nothing(fabric, start, 
     assert pmcd.value("control.reset", "node9") == "none"
 
 
+def test_a_reset_that_is_only_half_done_fails(fabric, start):
+    port = fabric["node9"][1]
+    fabric.control.node(port).traits = Trait.IGNORES_WIDE_SET
+    fabric.control.add(port, SymbolErrorCounter=50, PortXmitData=10**12)
+    pmcd = start(fabric, ["node9"])
+    assert pmcd.store("control.reset", "node9", "all").returncode == 1
+    assert pmcd.value(SYMBOL, "node9") == 50
+
+
 def test_a_stored_threshold_takes_effect(fabric, start):
     port = fabric["node1"][1]
     pmcd = start(fabric)

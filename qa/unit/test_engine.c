@@ -14,8 +14,8 @@ enum { JOBS = 600 };
 
 struct job {
     struct mad_request request;
-    unsigned calls, overdue_calls;
     struct mad_reply reply;
+    unsigned calls;
     unsigned marker; /* what the reply's data began with */
 };
 
@@ -47,11 +47,6 @@ static void on_done(struct mad_request *request, const struct mad_reply *reply)
         job->marker = (unsigned)wire_get(reply->packet + WIRE_DATA + 4, 2);
 }
 
-static void on_overdue(struct mad_request *request)
-{
-    ((struct job *)request->owner)->overdue_calls++;
-}
-
 /* Job n asks LID n + 1. */
 static struct mad_request *prepare(unsigned index)
 {
@@ -60,7 +55,6 @@ static struct mad_request *prepare(unsigned index)
     perf_ask_counters(request, (uint16_t)(index + 1), 1, PERF_NARROW);
     request->timeout_ms = 1000;
     request->done = on_done;
-    request->overdue = on_overdue;
     request->owner = &jobs[index];
     return request;
 }
@@ -101,7 +95,7 @@ static void replies_in_any_order_reach_their_requests(void **state)
         assert_ended(i, MAD_ANSWERED);
         assert_int_equal(jobs[i].marker, i + 1);
     }
-    assert_int_equal(mad_engine_load(engine), MAD_IDLE);
+    assert_int_equal(mad_engine_load(engine, MAD_PROMPT), MAD_IDLE);
 }
 
 static void the_window_is_kept_full_and_no_fuller(void **state)
@@ -204,6 +198,37 @@ static void the_kernel_resends_within_the_timeout(void **state)
     assert_int_equal(mad_engine_take_counts(engine).timeouts, 1);
 }
 
+static void a_quick_round_of_resends_is_followed_by_a_slow_one(void **state)
+{
+    prepare(0)->resend_ms = 16;
+    mad_engine_submit(engine, &jobs[0].request);
+    run_after(0);
+    assert_int_equal(fake_sent(fake, 0)->timeout_ms, 16);
+    fake_timeout(fake, 0);
+    run_after(80 * MS);
+    assert_int_equal(fake_sent(fake, 1)->timeout_ms, 184);
+    fake_timeout(fake, 1);
+    run_after(920 * MS);
+    assert_ended(0, MAD_SILENT);
+}
+
+static void prompt_requests_overtake_bulk_ones(void **state)
+{
+    for (unsigned i = 0; i < 200; i++) {
+        prepare(i)->pace = MAD_BULK;
+        mad_engine_submit(engine, &jobs[i].request);
+    }
+    run_after(0);
+    mad_engine_submit(engine, prepare(200));
+    answer(0);
+    run_after(0);
+    answer(64);
+    run_after(0);
+    assert_ended(200, MAD_ANSWERED);
+    assert_int_equal(mad_engine_load(engine, MAD_PROMPT), MAD_IDLE);
+    assert_int_equal(mad_engine_load(engine, MAD_BULK), MAD_BUSY);
+}
+
 static void a_loss_that_is_reported_early_is_retried(void **state)
 {
     submit(1);
@@ -240,7 +265,7 @@ static void a_loss_that_nobody_reports_ends_and_its_late_reply_is_dropped(void *
     assert_ended(0, MAD_SILENT);
 
     /* Later requests come round to the same slot, and the old reply must not pass for theirs. */
-    for (unsigned i = 1; i <= 2048; i++) {
+    for (unsigned i = 1; i <= 8192; i++) {
         mad_engine_submit(engine, prepare(1));
         run_after(0);
         answer(0);
@@ -257,10 +282,9 @@ static void late_replies_free_the_window_and_still_count(void **state)
     run_after(0);
     run_after(25 * MS);
     assert_int_equal(fake->sent->len, 65);
-    assert_int_equal(jobs[0].overdue_calls, 1);
     answer(64);
     run_after(0);
-    assert_int_equal(mad_engine_load(engine), MAD_LINGERING);
+    assert_int_equal(mad_engine_load(engine, MAD_PROMPT), MAD_LINGERING);
     answer(0);
     run_after(500 * MS);
     assert_ended(0, MAD_ANSWERED);
@@ -273,7 +297,7 @@ static void probes_leave_the_window_to_the_rest(void **state)
         mad_engine_submit(engine, &jobs[i].request);
     }
     run_after(0);
-    assert_int_equal(mad_engine_load(engine), MAD_PROBING);
+    assert_int_equal(mad_engine_load(engine, MAD_PROMPT), MAD_PROBING);
     mad_engine_submit(engine, prepare(200));
     run_after(0);
     assert_int_equal(fake_sent(fake, fake->sent->len - 1)->to.lid, 201);
@@ -320,7 +344,7 @@ static void removal_of_the_device_ends_every_request(void **state)
     assert_false(mad_engine_run(engine, 0));
     for (unsigned i = 0; i < 200; i++)
         assert_ended(i, MAD_UNSENT);
-    assert_int_equal(mad_engine_load(engine), MAD_IDLE);
+    assert_int_equal(mad_engine_load(engine, MAD_PROMPT), MAD_IDLE);
 }
 
 static void misbehave(GRand *dice, unsigned index)
@@ -345,7 +369,7 @@ static void every_request_ends_once_whatever_the_fabric_does(void **state)
         tear_down(state);
         set_up(state);
         submit(JOBS);
-        for (run_after(0); mad_engine_load(engine) != MAD_IDLE;) {
+        for (run_after(0); mad_engine_load(engine, MAD_PROMPT) != MAD_IDLE;) {
             for (unsigned i = 0; i < 40; i++)
                 misbehave(dice, (unsigned)g_rand_int_range(dice, 0, (int)fake->sent->len));
             run_after(g_rand_int_range(dice, 0, 30) * MS);
@@ -373,6 +397,8 @@ int main(void)
         TEST(a_redirect_is_followed),
         TEST(a_loop_of_redirects_ends),
         TEST(the_kernel_resends_within_the_timeout),
+        TEST(a_quick_round_of_resends_is_followed_by_a_slow_one),
+        TEST(prompt_requests_overtake_bulk_ones),
         TEST(a_loss_that_is_reported_early_is_retried),
         TEST(sets_and_probes_are_sent_once),
         TEST(a_loss_that_nobody_reports_ends_and_its_late_reply_is_dropped),

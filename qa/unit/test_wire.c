@@ -87,9 +87,11 @@ static void fdr10_is_told_from_qdr(void **state)
 
     assert_true(smp_may_be_fdr10(&link, 0x2c9));
     assert_false(smp_may_be_fdr10(&link, 0x1175));
-    assert_false(smp_read_is_fdr10(vendor_info));
+    smp_add_fdr10(vendor_info, &link);
+    assert_float_equal(link_bytes_per_second(&link), 4e9, 0);
     vendor_info[15] = 1;
-    assert_true(smp_read_is_fdr10(vendor_info));
+    smp_add_fdr10(vendor_info, &link);
+    assert_float_equal(link_bytes_per_second(&link), 5e9, 0);
 }
 
 static void a_guid_is_text_where_pcp_wants_text(void **state)

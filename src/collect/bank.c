@@ -6,12 +6,11 @@
 #include "model/fault.h"
 #include "model/text.h"
 
-/* Shorter than the pause between background sweeps, so that each of them checks every address. */
-#define PROOF_LIFE SECONDS(8)
+/* Background sweeps renew each proof sooner, unless the fabric is too large for their pace. */
+#define PROOF_LIFE SECONDS(12)
+#define BACKGROUND_PAUSE SECONDS(10)
 /* A port is read again after this share of the time in which a narrow counter could stick. */
 #define FILL_SHARE 0.6
-#define CLEAR_TRIES 3
-#define PAUSE_AFTER_FAILED_CLEARS SECONDS(60)
 #define ORDER_LIFE SECONDS(60)
 
 /* Each clear costs two saves, so even a storm of errors is read only this often. */
@@ -24,7 +23,11 @@ bool bank_needs_proof(const struct endpoint *endpoint)
 {
     const struct visit *visit = &endpoint->visit;
 
-    if (visit->has_name || endpoint->proven_at <= endpoint->site->moved_at ||
+    if (visit->asking & (FACET(FACET_NAME) | FACET(FACET_IDENTITY)))
+        return true;
+    if (!visit->answered_at)
+        return false;
+    if (endpoint->proven_at <= endpoint->site->moved_at ||
         visit->answered_at - endpoint->proven_at >= PROOF_LIFE)
         return true;
     for (unsigned i = 0; i < endpoint->visiting->len; i++) {
@@ -46,6 +49,11 @@ static bool may_clear(const struct seat *seat)
            (scope == CLEAR_ALL || (scope == CLEAR_PORTS && seat->watched));
 }
 
+static bool is_resting(const struct seat *seat, int64_t now)
+{
+    return now < MAX(seat->refused_clears.until, seat->endpoint->lost_clears.until);
+}
+
 static void order_clear_if_due(struct seat *seat, int64_t now)
 {
     struct site *site = seat->endpoint->site;
@@ -54,7 +62,7 @@ static void order_clear_if_due(struct seat *seat, int64_t now)
         totals_past_threshold(&seat->port->totals, &site->commons->ledger->thresholds);
     struct order *order;
 
-    if (!due || seat->clear_ordered || now < seat->no_clear_before)
+    if (!due || seat->clear_ordered || is_resting(seat, now))
         return;
     order = g_new0(struct order, 1);
     order->seat = seat;
@@ -83,16 +91,18 @@ static void plan_next_reading(struct seat *seat, counter_set rose, int64_t now)
                        totals_seconds_to_fill(totals, helped & part_counters(part),
                                               link_bytes_per_second(&seat->port->link));
 
-        if (pause < PROOF_LIFE + SECONDS(2))
+        if (pause < BACKGROUND_PAUSE)
             seat->due_at = MIN(seat->due_at, now + MAX((int64_t)pause, shortest_pause[part]));
     }
-    site->due_at = MIN(site->due_at, seat->due_at);
+    if (seat->watched)
+        site->due_at = MIN(site->due_at, seat->due_at);
 }
 
 static void bank_counters(struct seat *seat)
 {
     const struct visit *visit = &seat->endpoint->visit;
     struct keeper *keeper = seat->endpoint->site->commons->keeper;
+    bool had_peer = seat->port->peer;
     struct totals_change change = port_add_reading(seat->port, &seat->reading, visit->proven);
 
     if (change.restarted)
@@ -101,14 +111,34 @@ static void bank_counters(struct seat *seat)
         keeper_save_soon(keeper);
     else if (change.rose)
         keeper_save_later(keeper);
-    if (change.rose & COUNTER(CTR_LINK_DOWNED))
-        seat->endpoint->site->learned = true;
+    if (had_peer && !seat->port->peer)
+        seat->endpoint->site->learned = seat->endpoint->site->has_evidence = true;
     if (!may_clear(seat))
         return;
     if (!visit->order)
         order_clear_if_due(seat, visit->answered_at);
-    if (seat->watched)
+    if (seat->watched || seat->endpoint->pace == MAD_BULK)
         plan_next_reading(seat, change.rose, visit->answered_at);
+}
+
+/* What another visit has found since this one began stands. */
+static void lapse(struct port *port, facet_set facets, const struct visit *visit)
+{
+    for (; facets; facets &= facets - 1)
+        if (port->fresh_at[__builtin_ctz(facets)] < visit->began_at)
+            port_set_unknown(port, FACET(__builtin_ctz(facets)));
+}
+
+static void bank_link(struct seat *seat)
+{
+    struct endpoint *endpoint = seat->endpoint;
+
+    /* A link that went down leads nowhere new. One that came up may. */
+    if (endpoint->pace == MAD_BULK && link_is_up(&seat->link) &&
+        seat->link.state != seat->charted_state)
+        endpoint->site->has_evidence = true;
+    seat->charted_state = seat->link.state;
+    port_set_link(seat->port, &seat->link, endpoint->visit.answered_at);
 }
 
 void bank_readings(struct endpoint *endpoint)
@@ -122,17 +152,16 @@ void bank_readings(struct endpoint *endpoint)
                         (seat->has_link ? FACET(FACET_LINK) : 0) |
                         (visit->has_name ? FACET(FACET_NAME) : 0);
 
-        port_set_unknown(port, seat->asking & ~got);
+        lapse(port, seat->asking & ~got, visit);
         if (seat->asking & FACETS_COUNTERS)
             port->refuses_counters = seat->refused && !seat->reading.present;
         if (seat->has_link)
-            port_set_link(port, &seat->link, visit->answered_at);
+            bank_link(seat);
         if (seat->reading.present && (visit->order || !port->being_cleared))
             bank_counters(seat);
     }
     if (visit->has_name)
         endpoint_set_name(endpoint, visit->name, visit->answered_at);
-    endpoint->node->stalled = false;
 }
 
 void bank_failure(struct endpoint *endpoint)
@@ -142,14 +171,16 @@ void bank_failure(struct endpoint *endpoint)
     for (unsigned number = 0; number < endpoint->seats->len; number++) {
         const struct seat *seat = endpoint->seats->pdata[number];
 
-        /* What another collector found meanwhile stands, and so does the local link. */
-        for (unsigned facet = 0; seat && facet < FACET_COUNT; facet++)
-            if (seat->port->fresh_at[facet] < visit->began_at &&
-                (seat != endpoint->site->home || (FACET(facet) & FACETS_COUNTERS)))
-                port_set_unknown(seat->port, FACET(facet));
+        /* The local link is read without an address. */
+        if (seat)
+            lapse(seat->port,
+                  seat->port == endpoint->site->home->port ? FACETS_COUNTERS : FACETS_ALL, visit);
     }
     if (visit->lid != endpoint->lid)
         return;
+    if (endpoint->pace == MAD_BULK && (visit->failure == FAILURE_WRONG_NODE ||
+                                       (visit->failure == FAILURE_SILENT && !endpoint->silent)))
+        endpoint->site->has_evidence = true;
     if (visit->failure == FAILURE_WRONG_NODE)
         endpoint_set_lid(endpoint, 0);
     else if (visit->failure == FAILURE_SILENT)
@@ -175,6 +206,8 @@ void bank_release_orders(struct site *site)
 
 bool bank_hold_port(struct order *order)
 {
+    if (!order->is_reset && is_resting(order->seat, g_get_monotonic_time()))
+        return false;
     order->holds_port = !order->seat->port->being_cleared;
     order->seat->port->being_cleared = true;
     return order->holds_port;
@@ -185,7 +218,7 @@ counter_set bank_before_clear(struct order *order)
     const struct seat *seat = order->seat;
 
     memcpy(order->before, seat->reading.raw, sizeof(order->before));
-    if (!order->resetting)
+    if (!order->is_reset)
         order->counters &= totals_past_threshold(
             &seat->port->totals, &seat->endpoint->site->commons->ledger->thresholds);
     return g_get_monotonic_time() < order->deadline ? order->counters : 0;
@@ -195,15 +228,18 @@ counter_set bank_before_clear(struct order *order)
 static bool clear_took_effect(const struct order *order, counter_set *fell)
 {
     const struct reading *after = &order->seat->reading;
-    bool were_all_zero = true;
+    counter_set nonzero = 0;
 
     *fell = 0;
     for_each_counter (id, order->counters & after->present) {
-        if (after->raw[id] < order->before[id])
-            *fell |= COUNTER(id);
-        were_all_zero &= !order->before[id];
+        *fell |= after->raw[id] < order->before[id] ? COUNTER(id) : 0;
+        nonzero |= order->before[id] ? COUNTER(id) : 0;
     }
-    return *fell || were_all_zero;
+    /* The parts may have taken a Set each. Within one, a busy counter can hide its fall. */
+    for (unsigned part = 0; part < PART_COUNT; part++)
+        if ((nonzero & part_counters(part)) && !(*fell & part_counters(part)))
+            return false;
+    return *fell || !order->unacknowledged;
 }
 
 static void finish_reset(const struct order *order, enum failure failure, counter_set fell)
@@ -214,12 +250,12 @@ static void finish_reset(const struct order *order, enum failure failure, counte
         [FAILURE_CALLED_OFF] = -EBUSY,
     };
     const struct commons *commons = order->seat->endpoint->site->commons;
-    struct watch *watch = order->resetting;
+    struct reset *reset = order->seat->port->reset;
 
     /* A client that was told of a failure must find its totals as they were. */
-    if (watch->reset.deadline != order->deadline)
+    if (!reset || reset->deadline != order->deadline)
         return;
-    watch->reset.result = results[failure];
+    reset->result = results[failure];
     if (!failure) {
         port_reset(order->seat->port, order->counters, fell);
         keeper_save_now(commons->keeper);
@@ -233,17 +269,18 @@ void bank_order_outcome(struct order *order, enum failure failure)
     counter_set fell = 0;
 
     if (!failure && !clear_took_effect(order, &fell))
-        failure = FAILURE_REFUSED;
+        failure = order->unacknowledged ? FAILURE_SILENT : FAILURE_REFUSED;
     if (!failure) {
         seat->endpoint->site->commons->ledger->activity.clears++;
-        seat->failed_clears = 0;
+        seat->refused_clears = seat->endpoint->lost_clears = (struct backoff){ 0 };
     } else if (failure == FAILURE_REFUSED || failure == FAILURE_SILENT) {
         fault_report("port %u of " GUID_FORMAT " did not confirm a clear of its counters",
                      seat->port->number, seat->port->node->guid);
-        if (++seat->failed_clears >= CLEAR_TRIES)
-            seat->no_clear_before = g_get_monotonic_time() + PAUSE_AFTER_FAILED_CLEARS;
+        /* A lost Set holds up every port of the node, so they all rest. */
+        backoff_fail(failure == FAILURE_SILENT ? &seat->endpoint->lost_clears
+                                               : &seat->refused_clears);
     }
-    if (order->resetting)
+    if (order->is_reset)
         finish_reset(order, failure, fell);
     else
         seat->clear_ordered = false;

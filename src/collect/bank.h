@@ -15,7 +15,7 @@ void bank_failure(struct endpoint *endpoint);
 
 /* Hands the orders whose totals are on disk to their endpoints, and drops those that never will. */
 void bank_release_orders(struct site *site);
-/* Keeps other collectors' readings off the port. False if another is clearing it. */
+/* Keeps other collectors' readings off the port. False if it is not to be cleared now. */
 bool bank_hold_port(struct order *order);
 /* The counters that are still to be zeroed, now that the port has just been read. */
 counter_set bank_before_clear(struct order *order);

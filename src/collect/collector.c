@@ -1,8 +1,7 @@
 #include "collect/collector.h"
 
-#include <string.h>
-
 #include "collect/bank.h"
+#include "collect/fabric.h"
 #include "collect/home.h"
 #include "collect/plan.h"
 #include "collect/visit.h"
@@ -11,27 +10,18 @@
 /* The pause between sweeps with no client is drawn from this range, to spread hosts apart. */
 #define BACKGROUND_MIN_SECONDS 8.5
 #define BACKGROUND_MAX_SECONDS 10.0
-/* How long a sweep waits for a late reply: time enough for one resend. */
-#define WAIT_FOR_LATE MILLISECONDS(300)
-#define WAIT_FOR_PROBE MILLISECONDS(5)
-/* Readings that have waited this long for a late one would skew a client's rates. */
-#define REPEAT_AFTER MILLISECONDS(25)
-#define BACKLOG_GAP MILLISECONDS(50)
 
-/* All of it is guarded by the ledger's lock. */
-struct sweep {
-    bool open, needs_plan, is_repeat;
-    int64_t deadline; /* of the client that waits for it; 0 if none does */
-    int64_t quiet_at; /* when it first had only late replies to wait for */
-};
+/* A sweep takes a few plans to find everything. A fabric that never holds still must not keep it
+ * going. */
+#define PLANS_MAX 16
 
 struct collector {
     struct site *site;
     struct target *targets;
     unsigned target_count;
     struct plan plan;
-    struct sweep sweep;
-    int64_t background_at, answered_at;
+    struct fabric *fabric; /* NULL unless it may sweep one */
+    int64_t background_at;
     GThread *thread;
     GCond wake;
     bool halting;
@@ -39,20 +29,8 @@ struct collector {
 
 static void open_sweep(struct collector *collector, int64_t since, int64_t deadline)
 {
-    collector->sweep = (struct sweep){ .open = true, .needs_plan = true, .deadline = deadline };
-    collector->plan.opened_at = collector->plan.since = since;
-    collector->plan.is_first = true;
-}
-
-static void close_sweep(struct collector *collector)
-{
-    struct ledger *ledger = collector->site->commons->ledger;
-
-    for (unsigned i = 0; i < collector->target_count; i++)
-        collector->targets[i].needs = 0;
-    collector->sweep.open = false;
-    ledger->activity.sweeps++;
-    g_cond_broadcast(&ledger->progress);
+    sweep_open(&collector->plan.sweep, since, deadline);
+    collector->plan.opened_at = since;
 }
 
 /* Adds the agent's own needs: every port now and then, and those about to stick. */
@@ -81,75 +59,47 @@ static void heed_timers(struct collector *collector, int64_t now)
         if (seat)
             site->due_at = MIN(site->due_at, seat->due_at);
     }
-    if (!collector->sweep.open)
+    if (!collector->plan.sweep.open)
         open_sweep(collector, now, 0);
     /* A sweep that never ends must not make old readings count as new. */
-    collector->plan.since = MAX(collector->plan.since, now - SECONDS(1));
-    collector->sweep.needs_plan = true;
+    collector->plan.sweep.since = MAX(collector->plan.sweep.since, now - SECONDS(1));
+    collector->plan.sweep.repeat_within = 0;
+    collector->plan.sweep.needs_plan = true;
 }
 
 static void make_plan(struct collector *collector, int64_t now)
 {
     struct plan *plan = &collector->plan;
 
-    collector->site->learned = collector->sweep.needs_plan = false;
+    collector->site->learned = collector->plan.sweep.needs_plan = false;
     plan->awaits_home = false;
     for (unsigned i = 0; i < collector->target_count; i++)
         plan_target(plan, &collector->targets[i], now);
     g_hash_table_remove_all(plan->switches);
-    plan->is_first = false;
+    plan->sweep.plans++;
 }
 
-static enum mad_load load_of(const struct site *site)
-{
-    if (site->ready->len)
-        return MAD_BUSY;
-    return site->engine ? mad_engine_load(site->engine) : MAD_IDLE;
-}
-
-static int64_t worth_waiting_until(const struct collector *collector)
-{
-    const struct mad_engine *engine = collector->site->engine;
-
-    /* The first pass has given every port its chance, and its values still count. */
-    if (!engine || collector->sweep.is_repeat)
-        return 0;
-    return MAX(mad_engine_youngest(engine, false) + WAIT_FOR_LATE,
-               mad_engine_youngest(engine, true) + WAIT_FOR_PROBE);
-}
-
-static bool is_worth_repeating(const struct collector *collector, int64_t now)
-{
-    const struct sweep *sweep = &collector->sweep;
-    int64_t worked = sweep->quiet_at - collector->plan.since, waited = now - sweep->quiet_at;
-
-    return !sweep->is_repeat && waited > MAX(REPEAT_AFTER, worked) &&
-           now + worked < sweep->deadline;
-}
-
-/* Takes a sweep that has no prompt reply to wait for a step further. Returns when to look again. */
+/* Returns when to look again. */
 static int64_t review_sweep(struct collector *collector, int64_t now)
 {
-    struct sweep *sweep = &collector->sweep;
+    struct plan *plan = &collector->plan;
     const struct site *site = collector->site;
-    int64_t until = worth_waiting_until(collector);
+    int64_t until;
 
-    if (site->learned || (collector->plan.awaits_home &&
-                          site->home->port->fresh_at[FACET_LINK] >= collector->plan.opened_at)) {
-        sweep->needs_plan = true;
+    if (!plan->sweep.open)
+        return NEVER;
+    if (site_load(site, MAD_PROMPT) != MAD_BUSY && plan->sweep.plans < PLANS_MAX)
+        plan->sweep.needs_plan |=
+            site->learned || (plan->awaits_home && site->link_at >= plan->opened_at);
+    if (plan->sweep.needs_plan)
         return now;
+    until = sweep_review(&plan->sweep, site, now);
+    if (!plan->sweep.open && collector->target_count) {
+        for (unsigned i = 0; i < collector->target_count; i++)
+            collector->targets[i].needs = 0;
+        site->commons->ledger->activity.sweeps++;
     }
-    if (!sweep->quiet_at)
-        sweep->quiet_at = now;
-    if (now < until)
-        return until;
-    if (is_worth_repeating(collector, now)) {
-        collector->plan.since = now;
-        sweep->is_repeat = sweep->needs_plan = true;
-        return now;
-    }
-    close_sweep(collector);
-    return NEVER;
+    return until;
 }
 
 /* All device I/O happens here, with the lock released. */
@@ -157,47 +107,47 @@ static void exchange(struct collector *collector)
 {
     struct site *site = collector->site;
     struct activity *activity = &site->commons->ledger->activity;
-    bool wants_home_link = collector->plan.wants_home_link, sweeping = collector->sweep.open;
-    struct mad_counts counts = { 0 };
-    int64_t answered_at = 0;
+    struct mad_counts counts;
+    bool present;
 
-    collector->plan.wants_home_link = false;
     site_unlock(site);
-    if (sweeping)
-        site_open(site);
-    if (wants_home_link)
+    site_open(site);
+    if (site->wants_link)
         home_read_link(site);
+    site->wants_link = false;
     finder_start(collector->plan.finder);
     neighbours_start(collector->plan.neighbours);
     visit_start_all(site);
-    if (site->engine) {
-        bool present = mad_engine_run(site->engine, 1);
-
-        counts = mad_engine_take_counts(site->engine);
-        answered_at = mad_engine_answered_at(site->engine);
-        if (!present) {
-            fault_report("%s: the device has gone; the port will be opened again", site->name);
-            site_close(site);
-        }
-    }
+    present = !site->engine || mad_engine_run(site->engine, 1);
     site_lock(site);
-    collector->answered_at = answered_at;
+    if (!site->engine)
+        return;
+    counts = mad_engine_take_counts(site->engine);
     activity->mads += counts.sent;
     activity->timeouts += counts.timeouts;
     activity->retries += counts.retries;
+    for (unsigned pace = 0; pace < MAD_PACE_COUNT; pace++)
+        site->answered_at[pace] = mad_engine_answered_at(site->engine, pace);
+    if (!present) {
+        site_unlock(site);
+        fault_report("%s: the device has gone; the port will be opened again", site->name);
+        site_close(site);
+        site_lock(site);
+    }
 }
 
 /* A simulated port cannot be polled together with a wake-up, so late replies are looked for. */
 static void rest(struct collector *collector, int64_t until, int64_t now)
 {
     struct site *site = collector->site;
+    enum mad_load load = MAX(site_load(site, MAD_PROMPT), site_load(site, MAD_BULK));
 
     until = MIN(until, MIN(collector->background_at, site->due_at));
-    if (load_of(site) == MAD_LINGERING)
-        until = MIN(until, now + MILLISECONDS(collector->sweep.open ? 1 : 10));
+    if (load == MAD_LINGERING)
+        until = MIN(until, now + MILLISECONDS(collector_is_sweeping(collector) ? 1 : 10));
     if (site->unsaved.length)
         until = MIN(until, now + CLAMP((now - site->saving_at) / 8, 250, MILLISECONDS(100)));
-    if (until > now && load_of(site) <= MAD_LINGERING && !collector->halting)
+    if (until > now && load <= MAD_LINGERING && !collector->halting)
         g_cond_wait_until(&collector->wake, &site->commons->ledger->lock, until);
 }
 
@@ -208,29 +158,33 @@ static gpointer collect(gpointer data)
 
     site_lock(site);
     while (!collector->halting) {
-        int64_t now = g_get_monotonic_time(), until = NEVER;
+        int64_t now = g_get_monotonic_time(), until;
 
         heed_timers(collector, now);
-        if (collector->sweep.needs_plan)
+        if (collector->plan.sweep.needs_plan)
             make_plan(collector, now);
+        if (collector->fabric)
+            fabric_plan(collector->fabric, now);
         bank_release_orders(site);
         exchange(collector);
         now = g_get_monotonic_time();
-        if (collector->sweep.needs_plan)
-            continue;
-        if (collector->sweep.open && load_of(site) != MAD_BUSY)
-            until = review_sweep(collector, now);
+        until = review_sweep(collector, now);
+        if (collector->fabric) {
+            int64_t fabric_until = fabric_review(collector->fabric, now);
+
+            until = MIN(until, fabric_until);
+        }
         rest(collector, until, now);
     }
     site_unlock(site);
     return NULL;
 }
 
-struct collector *collector_start(const struct commons *commons, const struct local_port *local,
-                                  const GPtrArray *watches)
+struct collector *collector_start(const struct commons *commons, const struct post *post)
 {
+    const GPtrArray *watches = post->watches;
     struct collector *collector = g_new0(struct collector, 1);
-    struct site *site = site_new(commons, local);
+    struct site *site = site_new(commons, post->port);
 
     collector->site = site;
     collector->plan = (struct plan){ .site = site,
@@ -245,9 +199,11 @@ struct collector *collector_start(const struct commons *commons, const struct lo
 
         target->watch = watches->pdata[i];
         target->own.target = target->peer.target = target;
-        if (local_port_is_listed_as(local, &target->watch->listing))
+        if (local_port_is_listed_as(post->port, &target->watch->listing))
             target_set_seat(target, site->home);
     }
+    if (post->sweeps_fabric)
+        collector->fabric = fabric_new(site, &collector->wake);
     site_unlock(site);
     g_cond_init(&collector->wake);
     collector->thread = g_thread_new("collector", collect, collector);
@@ -266,6 +222,7 @@ void collector_stop(struct collector *collector)
     collector_halt(collector);
     site_unlock(collector->site);
     g_thread_join(collector->thread);
+    g_clear_pointer(&collector->fabric, fabric_free);
 
     site_lock(collector->site);
     for (unsigned i = 0; i < collector->target_count; i++)
@@ -280,41 +237,46 @@ void collector_stop(struct collector *collector)
     g_free(collector);
 }
 
-bool collector_serves(const struct collector *collector, const struct local_port *local,
-                      const GPtrArray *watches)
+bool collector_serves(const struct collector *collector, const struct post *post)
 {
-    if (!local_port_equal(&collector->site->local, local) ||
-        watches->len != collector->target_count)
+    if (!local_port_equal(&collector->site->local, post->port) ||
+        post->watches->len != collector->target_count)
         return false;
-    for (unsigned i = 0; i < watches->len; i++)
-        if (watches->pdata[i] != collector->targets[i].watch)
+    for (unsigned i = 0; i < post->watches->len; i++)
+        if (post->watches->pdata[i] != collector->targets[i].watch)
             return false;
     return true;
 }
 
-void collector_post(struct collector *collector, int64_t since, int64_t deadline)
+void collector_post(struct collector *collector, const struct fabric_needs *fabric_needs,
+                    int64_t since, int64_t deadline)
 {
     bool is_asked = false;
 
     for (unsigned i = 0; i < collector->target_count; i++) {
-        struct target *target = &collector->targets[i];
+        const struct watch *watch = collector->targets[i].watch;
 
-        target->needs |= target->watch->needs;
-        is_asked |= target->watch->needs || target->watch->reset.counters;
+        collector->targets[i].needs |= watch->needs;
+        is_asked |= watch->needs || (watch->port && watch->port->reset);
     }
-    collector->sweep.deadline = 0;
-    if (!is_asked)
-        return;
-    open_sweep(collector, since, deadline);
-    g_cond_signal(&collector->wake);
+    collector->plan.sweep.deadline = 0;
+    if (is_asked)
+        open_sweep(collector, since, deadline);
+    if (collector->fabric)
+        fabric_post(collector->fabric, fabric_needs, deadline);
+    if (is_asked || collector->fabric)
+        g_cond_signal(&collector->wake);
 }
 
 bool collector_is_sweeping(const struct collector *collector)
 {
-    return collector->sweep.open && collector->sweep.deadline;
+    return sweep_is_awaited(&collector->plan.sweep) ||
+           (collector->fabric && fabric_is_sweeping(collector->fabric));
 }
 
-bool collector_has_backlog(const struct collector *collector, int64_t now)
+bool collector_has_backlog(const struct collector *collector, enum mad_pace pace, int64_t now)
 {
-    return collector_is_sweeping(collector) && now - collector->answered_at < BACKLOG_GAP;
+    if (pace == MAD_PROMPT)
+        return sweep_has_backlog(&collector->plan.sweep, collector->site, now);
+    return collector->fabric && fabric_has_backlog(collector->fabric, now);
 }

@@ -5,21 +5,27 @@
 
 struct collector;
 
+/* A local port, and what is to be served through it. */
+struct post {
+    const struct local_port *port;
+    GPtrArray *watches;
+    bool sweeps_fabric;
+};
+
 /* These two are called without the ledger's lock. The port is open when the first returns. */
-struct collector *collector_start(const struct commons *commons, const struct local_port *local,
-                                  const GPtrArray *watches);
+struct collector *collector_start(const struct commons *commons, const struct post *post);
 void collector_stop(struct collector *collector);
 
 /* The caller of everything below holds the ledger's lock. */
 
-/* Whether the collector was started with just this port and these watches. */
-bool collector_serves(const struct collector *collector, const struct local_port *local,
-                      const GPtrArray *watches);
-/* Starts a sweep for the needs and resets of its watches, if they have any. */
-void collector_post(struct collector *collector, int64_t since, int64_t deadline);
-/* Whether that sweep is still worth waiting for. Its end is broadcast on the ledger's progress. */
+/* Whether the collector was started for just this. */
+bool collector_serves(const struct collector *collector, const struct post *post);
+/* Starts sweeps for the needs and resets of its watches and of its fabric, if there are any. */
+void collector_post(struct collector *collector, const struct fabric_needs *fabric_needs,
+                    int64_t since, int64_t deadline);
+/* Whether those are still worth waiting for. Their end is broadcast on the ledger's progress. */
 bool collector_is_sweeping(const struct collector *collector);
-/* Whether it is unfinished only because it is large: replies are still coming. */
-bool collector_has_backlog(const struct collector *collector, int64_t now);
+/* Whether the watches, or the fabric, are too many to be read in time. */
+bool collector_has_backlog(const struct collector *collector, enum mad_pace pace, int64_t now);
 /* Asks the thread to end, without waiting for it. It sends nothing new from then on. */
 void collector_halt(struct collector *collector);

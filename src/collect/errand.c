@@ -4,6 +4,10 @@
 #include "model/fault.h"
 #include "model/text.h"
 
+/* A node that is known to be quick gets a lost MAD again well before its timeout. */
+#define RESEND_MIN MILLISECONDS(16)
+#define SET_PATIENCE MILLISECONDS(100)
+
 static void finish(struct endpoint *endpoint)
 {
     struct visit *visit = &endpoint->visit;
@@ -18,6 +22,7 @@ static void finish(struct endpoint *endpoint)
             bank_order_outcome(visit->order, visit->failure);
         site_unlock(endpoint->site);
     }
+    endpoint->took = visit->answered_at ? visit->answered_at - visit->began_at : NEVER;
     endpoint->last_visit_cleared = visit->order != NULL;
     visit->order = NULL;
     visit->next_step = NULL;
@@ -47,23 +52,18 @@ void visit_fail(struct endpoint *endpoint, enum failure failure)
         endpoint->visit.failure = failure;
 }
 
-void visit_fail_for(struct endpoint *endpoint, const struct mad_reply *reply, const char *question)
+void visit_report(const struct endpoint *endpoint, const struct mad_reply *reply,
+                  const char *question)
 {
-    bool refused = reply->outcome == MAD_REFUSED;
-
-    visit_fail(endpoint, refused ? FAILURE_REFUSED : FAILURE_SILENT);
     fault_report("%s: " GUID_FORMAT " at LID %u %s %s", endpoint->site->name,
                  endpoint->identity.port_guid, endpoint->visit.lid,
-                 refused ? "refuses" : "does not answer", question);
+                 reply->outcome == MAD_REFUSED ? "refuses" : "does not answer", question);
 }
 
-static void on_overdue(struct mad_request *request)
+void visit_fail_for(struct endpoint *endpoint, const struct mad_reply *reply, const char *question)
 {
-    const struct errand *errand = request->owner;
-
-    site_lock(errand->endpoint->site);
-    errand->endpoint->node->stalled = true;
-    site_unlock(errand->endpoint->site);
+    visit_fail(endpoint, reply->outcome == MAD_REFUSED ? FAILURE_REFUSED : FAILURE_SILENT);
+    visit_report(endpoint, reply, question);
 }
 
 static void on_done(struct mad_request *request, const struct mad_reply *reply)
@@ -71,8 +71,13 @@ static void on_done(struct mad_request *request, const struct mad_reply *reply)
     struct errand *errand = request->owner;
     struct endpoint *endpoint = errand->endpoint;
 
-    if (reply->outcome == MAD_ANSWERED || reply->outcome == MAD_REFUSED)
+    if (reply->outcome == MAD_ANSWERED || reply->outcome == MAD_REFUSED) {
+        int64_t took = reply->at - reply->asked_at + 1;
+
+        if (!endpoint->visit.answered_at || took < endpoint->visit.round_trip)
+            endpoint->round_trip = endpoint->visit.round_trip = took;
         endpoint->visit.answered_at = reply->at;
+    }
     endpoint->visit.outstanding--;
     errand->handle(errand, reply);
     advance(endpoint);
@@ -93,9 +98,17 @@ void errand_send(struct errand *errand, errand_handler *handle)
 
     errand->handle = handle;
     errand->request.timeout_ms = endpoint->visit.timeout_ms;
+    /* A Set is sent once, and the reading after it shows what came of it. */
+    if (mad_request_is_set(&errand->request))
+        errand->request.timeout_ms =
+            (int)MIN(endpoint->visit.timeout_ms,
+                     MAX(SET_PATIENCE, 8 * endpoint->round_trip) / MILLISECONDS(1));
     errand->request.probe = endpoint->silent && !errand->seat;
     errand->request.done = on_done;
-    errand->request.overdue = on_overdue;
+    errand->request.pace = endpoint->pace;
+    errand->request.resend_ms =
+        endpoint->round_trip ? (int)(MAX(RESEND_MIN, 8 * endpoint->round_trip) / MILLISECONDS(1))
+                             : 0;
     errand->request.owner = errand;
     endpoint->visit.outstanding++;
     mad_engine_submit(endpoint->site->engine, &errand->request);

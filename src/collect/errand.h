@@ -8,7 +8,9 @@ typedef void errand_handler(struct errand *errand, const struct mad_reply *reply
 /* Runs the steps, up to a NULL, until one fails. The outcome goes to the ledger. */
 void visit_run(struct endpoint *endpoint, visit_step *const *steps);
 void visit_fail(struct endpoint *endpoint, enum failure failure);
-/* Fails the visit for want of an answer to a question, and reports that. */
+/* Reports the want of an answer to a question. The second also fails the visit. */
+void visit_report(const struct endpoint *endpoint, const struct mad_reply *reply,
+                  const char *question);
 void visit_fail_for(struct endpoint *endpoint, const struct mad_reply *reply, const char *question);
 
 /* An errand to fill in. Steps that have one question at a time use index 0. */

@@ -84,7 +84,7 @@ static void end_search(struct search *search)
 
 static struct endpoint *meet(struct site *site, const struct sa_answer *answer)
 {
-    struct endpoint *endpoint = site_endpoint(site, &answer->identity);
+    struct endpoint *endpoint = site_endpoint(site, &answer->identity, MAD_PROMPT);
 
     if (!endpoint_is_home(endpoint))
         endpoint_set_lid(endpoint, answer->lid);

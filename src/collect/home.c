@@ -5,8 +5,8 @@
 #include "model/fault.h"
 
 /* A port that has no right to send SMPs earns a kernel log line for each try. */
-#define SMP_PAUSE_IF_NEVER_SENT SECONDS(300)
-#define SMP_PAUSE SECONDS(5)
+#define PAUSE_IF_DENIED SECONDS(300)
+#define PAUSE_MIN SECONDS(1)
 
 static void set_link(struct site *site, const struct link *link)
 {
@@ -14,8 +14,9 @@ static void set_link(struct site *site, const struct link *link)
     if (site->transport && (!link_equal(link, &site->link) || link->sm_lid != site->link.sm_lid))
         umad_transport_set_pkeys(site->transport, sysfs_read_pkeys(&site->local));
     site->link = *link;
+    site->link_at = g_get_monotonic_time();
     site_lock(site);
-    port_set_link(site->home->port, link, g_get_monotonic_time());
+    port_set_link(site->home->port, link, site->link_at);
     endpoint_set_lid(site->home->endpoint, link->lid);
     site_unlock(site);
     site->look.pending = false;
@@ -60,12 +61,14 @@ static void on_port_info(struct mad_request *request, const struct mad_reply *re
         fault_report("%s: subnet MADs fail, so it reaches no other port; a virtual function may "
                      "lack the right to send them, or the fabric may need the m_key setting",
                      site->name);
-        site->no_smp_before =
-            reply->at + (site->has_sent_smp ? SMP_PAUSE : SMP_PAUSE_IF_NEVER_SENT);
+        backoff_fail(&site->smps);
+        site->smps.until =
+            MAX(site->smps.until,
+                reply->at + (reply->outcome == MAD_UNSENT ? PAUSE_IF_DENIED : PAUSE_MIN));
         read_from_sysfs(site);
         return;
     }
-    site->has_sent_smp = true;
+    site->smps.failures = 0;
     site->look.link = smp_read_link(smp_data(reply), NULL);
     if (endpoint_may_hide_fdr10(site->home->endpoint, &site->look.link))
         ask(site, SMP_VENDOR_PORT_INFO, on_vendor_info);

@@ -16,7 +16,8 @@ struct monitor_options {
 
 struct monitor;
 
-/* Returns at once; adapters are found in the background. The strings must outlive the monitor. */
+/* Returns at once; adapters are found in the background. What the options point to must outlive the
+ * monitor. */
 struct monitor *monitor_start(const struct monitor_options *options);
 /* Saves the totals and frees everything. */
 void monitor_stop(struct monitor *monitor);
@@ -27,7 +28,17 @@ void monitor_leave(struct monitor *monitor);
 
 /* Between those two: */
 
-/* Sweeps for the `needs` that the caller has set in watches, and clears them. */
-struct horizon monitor_refresh(struct monitor *monitor);
-/* Zeroes counters in these watches' hardware and totals. Each `reset.result` says how it went. */
-void monitor_reset(struct monitor *monitor, const GPtrArray *watches, counter_set counters);
+/* What may be served after a refresh. */
+struct horizons {
+    struct horizon ports, fabric;
+};
+
+/* Sweeps for the fabric's needs and for those that the caller has set in watches, and clears them.
+ */
+struct horizons monitor_refresh(struct monitor *monitor, const struct fabric_needs *fabric_needs);
+/*
+ * Zeroes counters in the hardware and the totals of subjects of the port or the fabric domain.
+ * Gives each 0 or -errno in `results`.
+ */
+void monitor_reset(struct monitor *monitor, enum domain domain, const GPtrArray *subjects,
+                   counter_set counters, int *results);

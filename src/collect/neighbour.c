@@ -84,7 +84,7 @@ static void on_port_info(struct mad_request *request, const struct mad_reply *re
     if (!is_answered(neighbours, reply))
         return;
     site_lock(neighbours->site);
-    endpoint = site_endpoint(neighbours->site, &neighbours->identity);
+    endpoint = site_endpoint(neighbours->site, &neighbours->identity, MAD_PROMPT);
     endpoint_set_lid(endpoint, smp_read_link(smp_data(reply), NULL).lid);
     endpoint_set_name(endpoint, neighbours->description, reply->at);
     peer = endpoint_seat(endpoint, neighbours->identity.port_number);
@@ -107,8 +107,8 @@ static void on_description(struct mad_request *request, const struct mad_reply *
 static bool is_well_known(const struct seat *peer, const struct identity *identity, int64_t now)
 {
     return peer && peer->endpoint->identity.port_guid == identity->port_guid &&
-           peer->port->number == identity->port_number && peer->endpoint->lid &&
-           !peer->endpoint->silent && now - peer->endpoint->described_at < NAME_LIFE;
+           peer->port->number == identity->port_number && !endpoint_is_lost(peer->endpoint) &&
+           now - peer->endpoint->described_at < NAME_LIFE;
 }
 
 static void on_node_info(struct mad_request *request, const struct mad_reply *reply)

@@ -5,16 +5,11 @@
 /* A moved cable usually shows in LinkDowned at once. This bounds the cases in which it does not. */
 #define PEER_LIFE SECONDS(10)
 
-static bool is_lost(const struct endpoint *endpoint)
-{
-    return !endpoint->lid || endpoint->silent;
-}
-
 static bool home_link_is_fresh(struct plan *plan)
 {
-    bool fresh = plan->site->home->port->fresh_at[FACET_LINK] >= plan->opened_at;
+    bool fresh = plan->site->link_at >= plan->opened_at;
 
-    plan->wants_home_link |= !fresh;
+    plan->site->wants_link |= !fresh;
     return fresh;
 }
 
@@ -30,17 +25,13 @@ static void ask(struct plan *plan, struct seat *seat, facet_set facets, int time
 {
     const struct endpoint *endpoint = seat->endpoint;
 
-    if (endpoint_is_home(endpoint) && is_lost(endpoint))
+    if (endpoint_is_home(endpoint) && endpoint_is_lost(endpoint))
         home_link_is_fresh(plan);
     if (seat == plan->site->home && (facets & FACET(FACET_LINK))) {
         home_link_is_fresh(plan);
         facets &= ~FACET(FACET_LINK);
     }
-    for (unsigned facet = 0; facet < FACET_COUNT; facet++)
-        if (seat->port->fresh_at[facet] >= plan->since)
-            facets &= ~FACET(facet);
-    if (facets && endpoint->lid && (plan->is_first || !endpoint->silent))
-        seat_want(seat, facets, timeout_ms);
+    sweep_ask(&plan->sweep, seat, facets, timeout_ms);
 }
 
 static void ask_switch(struct plan *plan, struct endpoint *endpoint, facet_set facets,
@@ -48,11 +39,11 @@ static void ask_switch(struct plan *plan, struct endpoint *endpoint, facet_set f
 {
     struct node *node = endpoint->node;
 
-    if (!facets || node->type != NODE_SWITCH || node->skipped ||
+    if (!facets || node->type != NODE_SWITCH || node->skipped || node->in_fabric ||
         !g_hash_table_add(plan->switches, endpoint))
         return;
     /* Several local ports often share a switch, and one reading of it is enough. */
-    if (!is_lost(endpoint)) {
+    if (!endpoint_is_lost(endpoint)) {
         if (node->claimed_at >= plan->opened_at && endpoint->claimed_at < plan->opened_at)
             return;
         node->claimed_at = endpoint->claimed_at = plan->opened_at;
@@ -66,7 +57,7 @@ static void seek_own(struct plan *plan, struct target *target, int64_t now)
 {
     const struct endpoint *endpoint = target->seat ? target->seat->endpoint : NULL;
 
-    if (endpoint && (endpoint_is_home(endpoint) || !is_lost(endpoint))) {
+    if (endpoint && (endpoint_is_home(endpoint) || !endpoint_is_lost(endpoint))) {
         if (endpoint->proven_at)
             target->own.failing_since = 0;
         return;
@@ -87,28 +78,21 @@ static void seek_peer(struct plan *plan, struct target *target, int64_t now)
     if (!seat->port->number)
         return;
     if (endpoint_is_home(seat->endpoint)) {
-        if ((target->peer_found_at < plan->opened_at || peer_is_lost) && can_search(plan))
-            neighbours_add(plan->neighbours, target);
+        bool has_looked = target->peer_found_at >= plan->opened_at;
+
+        /* A neighbour whose LID leads elsewhere would be found and lost again without end. */
+        if ((has_looked && (!peer_is_lost || now < target->peer.retry_at)) || !can_search(plan))
+            return;
+        if (has_looked)
+            target->peer.retry_at = now + SECONDS(1);
+        neighbours_add(plan->neighbours, target);
         return;
     }
     ask(plan, target->seat, FACET(FACET_ERRORS), target->watch->timeout_ms);
     if ((peer_is_lost || !target->peer_found_at || now - target->peer_found_at >= PEER_LIFE) &&
-        !is_lost(seat->endpoint) && search_is_due(&target->peer, now) && can_search(plan))
+        seat->endpoint->lid && !seat->endpoint->silent && search_is_due(&target->peer, now) &&
+        can_search(plan))
         finder_add(plan->finder, &target->peer);
-}
-
-static void order_reset(struct target *target)
-{
-    struct watch *watch = target->watch;
-    struct order *order = g_new0(struct order, 1);
-
-    order->seat = target->seat;
-    order->counters = watch->reset.counters;
-    order->resetting = watch;
-    order->deadline = watch->reset.deadline;
-    order->timeout_ms = watch->timeout_ms;
-    watch->reset.counters = 0;
-    seat_order(order);
 }
 
 void plan_target(struct plan *plan, struct target *target, int64_t now)
@@ -116,8 +100,8 @@ void plan_target(struct plan *plan, struct target *target, int64_t now)
     need_set needs = target->needs;
     int timeout_ms = target->watch->timeout_ms;
 
-    if (target->watch->reset.counters && target->seat)
-        order_reset(target);
+    if (target->seat)
+        seat_take_reset(target->seat, DOMAIN_PORT, timeout_ms);
     if (!needs)
         return;
     seek_own(plan, target, now);

@@ -3,15 +3,14 @@
 
 #include "collect/finder.h"
 #include "collect/neighbour.h"
+#include "collect/sweep.h"
 
 struct plan {
     struct site *site;
     struct finder *finder;
     struct neighbours *neighbours;
-    int64_t opened_at;    /* what was found out since then need not be asked again */
-    int64_t since;        /* likewise for readings; later, if those are being repeated */
-    bool is_first;        /* only the sweep's first plan probes silent nodes */
-    bool wants_home_link; /* result: home_read_link() should be called */
+    int64_t opened_at; /* what was found out since then stands, even if readings are repeated */
+    struct sweep sweep;
     bool awaits_home;     /* result: a search was put off until the local link is known */
     GHashTable *switches; /* the endpoints that this plan has covered whole */
 };

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "collect/errand.h"
+#include "collect/knock.h"
 #include "host/sysfs.h"
 #include "model/fault.h"
 #include "model/text.h"
@@ -17,7 +18,9 @@ static void on_offer(struct errand *errand, const struct mad_reply *reply)
     struct endpoint *endpoint = errand->endpoint;
 
     if (reply->outcome != MAD_ANSWERED && !perf_is_unsupported(reply)) {
-        visit_fail_for(endpoint, reply, "ClassPortInfo");
+        visit_report(endpoint, reply, "ClassPortInfo");
+        if (reply->outcome != MAD_REFUSED)
+            knock_note_mute(endpoint, MUTE_ALL);
         return;
     }
     endpoint->offer = perf_read_offer(reply->packet);
@@ -30,10 +33,13 @@ static void on_offer(struct errand *errand, const struct mad_reply *reply)
 void step_greet(struct endpoint *endpoint)
 {
     const struct visit *visit = &endpoint->visit;
-    bool knows_offer = endpoint->has_offer && visit->began_at - endpoint->offer_at < OFFER_LIFE;
+    /* Firmware can change. A background visit looks again, where the delay skews no rate. */
+    bool renews = (visit->asking & FACET(FACET_IDENTITY)) &&
+                  visit->began_at - endpoint->offer_at >= OFFER_LIFE;
+    bool lacks = !endpoint->has_offer && (visit->asking & FACETS_COUNTERS);
     struct errand *errand = errand_for(endpoint, 0, NULL);
 
-    if (!endpoint->silent && (knows_offer || !(visit->asking & FACETS_COUNTERS)))
+    if (endpoint->mute || !(renews || lacks))
         return;
     perf_ask_offer(&errand->request, visit->lid);
     errand_send(errand, on_offer);
@@ -57,11 +63,14 @@ static errand_handler on_item;
 
 static bool is_asked(const struct seat *seat, enum item item)
 {
+    const struct endpoint *endpoint = seat->endpoint;
+
     if (item == ITEM_LINK)
         return seat->asking & FACET(FACET_LINK);
     if (item == ITEM_NAME)
         return seat->asking & FACET(FACET_NAME);
-    return counters_of_facets(seat->asking) & seat->endpoint->offer.from[item];
+    return endpoint->has_offer && !(endpoint->mute & (1U << item)) &&
+           (counters_of_facets(seat->asking) & endpoint->offer.from[item]);
 }
 
 static void send_next_item(struct errand *errand)
@@ -99,17 +108,21 @@ static void on_missing_item(struct errand *errand, const struct mad_reply *reply
     struct endpoint *endpoint = errand->endpoint;
     bool refused = reply->outcome == MAD_REFUSED;
 
-    /* While the node answers other questions, a missing answer costs only its own values. */
-    if (!refused && endpoint->visit.answered_at <= reply->asked_at) {
+    /* While the node answers for other ports, a missing answer costs only its own values. */
+    if (!refused && errand->item >= ITEM_LINK && endpoint->visit.answered_at <= reply->asked_at) {
         visit_fail_for(endpoint, reply, names[errand->item]);
+        return;
+    }
+    if (!refused && errand->item < ITEM_LINK &&
+        endpoint->visit.attribute_answered_at[errand->item] <= reply->asked_at) {
+        visit_report(endpoint, reply, names[errand->item]);
+        knock_note_mute(endpoint, 1U << errand->item);
         return;
     }
     fault_report("port %u of " GUID_FORMAT " %s %s", errand->seat->port->number,
                  endpoint->identity.node_guid, refused ? "refuses" : "does not answer",
                  names[errand->item]);
     errand->seat->refused |= refused && !mad_reply_is_busy(reply);
-    if (errand->item == ITEM_WIDE && perf_is_unsupported(reply))
-        endpoint->offer = perf_offer_without_wide(endpoint->offer);
 }
 
 static void on_item(struct errand *errand, const struct mad_reply *reply)
@@ -132,6 +145,7 @@ static void on_item(struct errand *errand, const struct mad_reply *reply)
             return;
         }
     } else {
+        visit->attribute_answered_at[errand->item] = reply->at;
         perf_read_counters(reply, &endpoint->offer, errand->item, &seat->reading);
     }
     send_next_item(errand);
@@ -171,8 +185,22 @@ static void conclude_proof(struct endpoint *endpoint, bool is_same)
     visit->proven = true;
     if (visit->lid == endpoint->lid) {
         endpoint->proven_at = g_get_monotonic_time();
+        /* A node that is back may have been rebooted, or have new firmware. */
+        if (endpoint->silent) {
+            endpoint->mute = 0;
+            endpoint->has_offer = false;
+        }
         endpoint->silent = false;
     }
+}
+
+static void learn_what_sysfs_lacks(struct endpoint *endpoint, const struct identity *found)
+{
+    endpoint->identity.vendor = found->vendor;
+    site_lock(endpoint->site);
+    endpoint->node->port_count = endpoint->identity.port_count = found->port_count;
+    endpoint->site->learned = true;
+    site_unlock(endpoint->site);
 }
 
 static void on_node_info(struct errand *errand, const struct mad_reply *reply)
@@ -184,8 +212,9 @@ static void on_node_info(struct errand *errand, const struct mad_reply *reply)
         return;
     }
     found = smp_read_identity(smp_data(reply));
-    if (found.port_guid == expected->port_guid)
-        expected->vendor = found.vendor;
+    if (found.port_guid == expected->port_guid &&
+        (found.vendor != expected->vendor || found.port_count != expected->port_count))
+        learn_what_sysfs_lacks(errand->endpoint, &found);
     conclude_proof(errand->endpoint, found.port_guid == expected->port_guid);
 }
 
@@ -199,4 +228,10 @@ void step_prove(struct endpoint *endpoint)
                                      link.lid == endpoint->visit.lid);
     else
         errand_send_smp(errand_for(endpoint, 0, NULL), SMP_NODE_INFO, 0, on_node_info);
+}
+
+void step_probe(struct endpoint *endpoint)
+{
+    if (endpoint->silent)
+        step_prove(endpoint);
 }

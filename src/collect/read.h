@@ -3,7 +3,9 @@
 
 #include "collect/site.h"
 
-/* Learns which counters the node offers. This is also the one probe of a silent node. */
+/* Gives a silent node its one probe. */
+visit_step step_probe;
+/* Learns which counters the node offers. */
 visit_step step_greet;
 /* Reads a switch's port 0, on which the links of its other ports depend. */
 visit_step step_read_base;

@@ -2,13 +2,6 @@
 
 #include "model/fault.h"
 
-/* A local port and the watches that it should serve. */
-struct post {
-    const struct local_port *port;
-    GPtrArray *watches;
-    bool staffed;
-};
-
 struct roster *roster_new(const struct commons *commons)
 {
     struct roster *roster = g_new0(struct roster, 1);
@@ -69,7 +62,8 @@ void roster_set_adapters(struct roster *roster, GPtrArray *adapters)
 
 void roster_set_list(struct roster *roster, const struct port_list *list)
 {
-    roster->listed = g_ptr_array_new_with_free_func((GDestroyNotify)watch_free);
+    if (!roster->listed)
+        roster->listed = g_ptr_array_new_with_free_func((GDestroyNotify)watch_free);
     g_mutex_lock(&roster->commons->ledger->lock);
     for (unsigned i = 0; i < list->listings->len; i++) {
         struct watch *watch = watch_new(&g_array_index(list->listings, struct listing, i),
@@ -164,15 +158,50 @@ static void assign_local(struct roster *roster, GArray *posts)
     g_mutex_unlock(&roster->commons->ledger->lock);
 }
 
-static bool has_post(const struct collector *collector, GArray *posts)
+/* Removes the post that the collector serves, if there is one. */
+static bool claim_post(const struct collector *collector, GArray *posts)
 {
-    for (unsigned i = 0; i < posts->len; i++) {
+    for (unsigned i = 0; i < posts->len; i++)
+        if (collector_serves(collector, &g_array_index(posts, struct post, i))) {
+            g_array_remove_index(posts, i);
+            return true;
+        }
+    return false;
+}
+
+static bool is_named(const struct local_port *port, const char *name)
+{
+    g_autofree char *own = local_port_name(port);
+
+    return g_ascii_strcasecmp(own, name) == 0;
+}
+
+static void assign_fabric(const struct roster *roster, GArray *posts)
+{
+    char **names = roster->commons->settings.fabric_ports;
+    bool any = false;
+
+    for (unsigned i = 0; !names && i < posts->len; i++) {
         struct post *post = &g_array_index(posts, struct post, i);
 
-        if (collector_serves(collector, post->port, post->watches))
-            return post->staffed = true;
+        any |= post->sweeps_fabric = post->port->speaks_mads && !post->port->shares_guid;
     }
-    return false;
+    for (char **name = names; name && *name && **name; name++) {
+        bool found = false;
+
+        for (unsigned i = 0; i < posts->len; i++) {
+            struct post *post = &g_array_index(posts, struct post, i);
+
+            if (post->port->speaks_mads && is_named(post->port, *name))
+                any = found = post->sweeps_fabric = true;
+        }
+        if (!found)
+            fault_report("the settings name %s for the fabric, but this host has no such "
+                         "InfiniBand port",
+                         *name);
+    }
+    if (!any)
+        fault_report("no fabric is swept: this host has no usable InfiniBand port");
 }
 
 static void dismiss_collectors(struct roster *roster, GArray *posts)
@@ -181,7 +210,7 @@ static void dismiss_collectors(struct roster *roster, GArray *posts)
 
     g_mutex_lock(&roster->commons->ledger->lock);
     for (unsigned i = roster->collectors->len; i-- > 0;)
-        if (!has_post(roster->collectors->pdata[i], posts))
+        if (!claim_post(roster->collectors->pdata[i], posts))
             g_ptr_array_add(dismissed, g_ptr_array_remove_index_fast(roster->collectors, i));
     g_mutex_unlock(&roster->commons->ledger->lock);
 }
@@ -194,14 +223,16 @@ void roster_assign(struct roster *roster)
         assign_listed(roster, posts);
     else
         assign_local(roster, posts);
+    if (roster->commons->settings.fabric)
+        assign_fabric(roster, posts);
     dismiss_collectors(roster, posts);
     for (unsigned i = 0; i < posts->len; i++) {
         const struct post *post = &g_array_index(posts, struct post, i);
         struct collector *collector;
 
-        if (post->staffed || !post->watches->len)
+        if (!post->watches->len && !post->sweeps_fabric)
             continue;
-        collector = collector_start(roster->commons, post->port, post->watches);
+        collector = collector_start(roster->commons, post);
         g_mutex_lock(&roster->commons->ledger->lock);
         g_ptr_array_add(roster->collectors, collector);
         g_mutex_unlock(&roster->commons->ledger->lock);

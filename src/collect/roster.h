@@ -17,7 +17,7 @@ struct roster *roster_new(const struct commons *commons);
 void roster_free(struct roster *roster);
 /* Takes over the adapters and serves them. */
 void roster_set_adapters(struct roster *roster, GPtrArray *adapters);
-/* Serves these ports in place of the local ones. */
+/* Adds these ports to those that are served in place of the local ones. */
 void roster_set_list(struct roster *roster, const struct port_list *list);
 /* Starts and stops collectors to suit the adapters and the list. */
 void roster_assign(struct roster *roster);

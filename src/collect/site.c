@@ -7,6 +7,7 @@
 #include "model/text.h"
 
 #define REOPEN_PAUSE SECONDS(5)
+#define VENDOR_INFO_TRIES 3
 
 static void endpoint_free(gpointer data)
 {
@@ -21,11 +22,12 @@ static void endpoint_free(gpointer data)
     g_ptr_array_unref(endpoint->visiting);
     g_ptr_array_unref(endpoint->waiting);
     g_ptr_array_unref(endpoint->seats);
+    g_free(endpoint->knock);
     g_free(endpoint);
 }
 
 static struct endpoint *add_endpoint(struct site *site, const struct identity *identity,
-                                     struct node *node)
+                                     struct node *node, enum mad_pace pace)
 {
     struct endpoint *endpoint = g_new0(struct endpoint, 1);
 
@@ -35,10 +37,13 @@ static struct endpoint *add_endpoint(struct site *site, const struct identity *i
     endpoint->seats = g_ptr_array_new_with_free_func(g_free);
     endpoint->waiting = g_ptr_array_new();
     endpoint->visiting = g_ptr_array_new();
-    g_hash_table_insert(site->endpoints, &endpoint->identity.port_guid, endpoint);
+    endpoint->pace = pace;
+    g_hash_table_insert(site->endpoints[pace], &endpoint->identity.port_guid, endpoint);
+    if (pace == MAD_BULK)
+        g_ptr_array_add(site->members, endpoint);
 
     node->type = identity->type;
-    node->port_count = identity->port_count;
+    node->port_count = MAX(node->port_count, identity->port_count);
     if (node->type == NODE_SWITCH && !node->transient) {
         g_autofree char *name = g_strdup_printf(GUID_FORMAT, node->guid);
 
@@ -48,13 +53,14 @@ static struct endpoint *add_endpoint(struct site *site, const struct identity *i
     return endpoint;
 }
 
-struct endpoint *site_endpoint(struct site *site, const struct identity *identity)
+struct endpoint *site_endpoint(struct site *site, const struct identity *identity,
+                               enum mad_pace pace)
 {
-    struct endpoint *endpoint = g_hash_table_lookup(site->endpoints, &identity->port_guid);
+    struct endpoint *endpoint = g_hash_table_lookup(site->endpoints[pace], &identity->port_guid);
 
     return endpoint ? endpoint
                     : add_endpoint(site, identity,
-                                   ledger_node(site->commons->ledger, identity->node_guid));
+                                   ledger_node(site->commons->ledger, identity->node_guid), pace);
 }
 
 struct site *site_new(const struct commons *commons, const struct local_port *local)
@@ -67,15 +73,20 @@ struct site *site_new(const struct commons *commons, const struct local_port *lo
     site->local = *local;
     site->local.device = g_strdup(local->device);
     site->name = local_port_name(local);
-    site->endpoints = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, endpoint_free);
-    site->ready = g_ptr_array_new();
+    for (unsigned pace = 0; pace < MAD_PACE_COUNT; pace++) {
+        site->endpoints[pace] =
+            g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, endpoint_free);
+        site->ready[pace] = g_ptr_array_new();
+    }
+    site->members = g_ptr_array_new();
     site->due_at = NEVER;
 
     site_lock(site);
     node = local->speaks_mads && !local->shares_guid
                ? ledger_node(commons->ledger, identity->node_guid)
                : ledger_transient_node(commons->ledger, identity->node_guid);
-    site->home = endpoint_seat(add_endpoint(site, identity, node), identity->port_number);
+    site->home =
+        endpoint_seat(add_endpoint(site, identity, node, MAD_PROMPT), identity->port_number);
     site_unlock(site);
     site_open(site);
     return site;
@@ -87,9 +98,12 @@ void site_free(struct site *site)
     while (site->unsaved.length)
         g_free(g_queue_pop_head(&site->unsaved));
     site_lock(site);
-    g_hash_table_unref(site->endpoints);
+    for (unsigned pace = 0; pace < MAD_PACE_COUNT; pace++) {
+        g_hash_table_unref(site->endpoints[pace]);
+        g_ptr_array_unref(site->ready[pace]);
+    }
     site_unlock(site);
-    g_ptr_array_unref(site->ready);
+    g_ptr_array_unref(site->members);
     g_free(site->name);
     g_free(site->local.device);
     g_free(site);
@@ -108,7 +122,8 @@ void site_open(struct site *site)
     }
     site->engine = mad_engine_new(site->transport);
     site->link = (struct link){ 0 };
-    site->no_smp_before = 0;
+    site->link_at = 0;
+    site->smps = (struct backoff){ 0 };
 }
 
 void site_close(struct site *site)
@@ -118,18 +133,28 @@ void site_close(struct site *site)
     site->reopen_at = g_get_monotonic_time() + REOPEN_PAUSE;
 }
 
+enum mad_load site_load(const struct site *site, enum mad_pace pace)
+{
+    if (site->ready[pace]->len)
+        return MAD_BUSY;
+    return site->engine ? mad_engine_load(site->engine, pace) : MAD_IDLE;
+}
+
 bool endpoint_may_hide_fdr10(const struct endpoint *endpoint, const struct link *link)
 {
-    return !endpoint->lacks_vendor_info && smp_may_be_fdr10(link, endpoint->identity.vendor);
+    return endpoint->vendor_info_misses < VENDOR_INFO_TRIES &&
+           smp_may_be_fdr10(link, endpoint->identity.vendor);
 }
 
 void endpoint_note_fdr10(struct endpoint *endpoint, const struct mad_reply *reply,
                          struct link *link)
 {
-    if (reply->outcome != MAD_ANSWERED)
-        endpoint->lacks_vendor_info = true;
-    else if (smp_read_is_fdr10(smp_data(reply)))
-        link->speed = SPEED_FDR10;
+    if (reply->outcome != MAD_ANSWERED) {
+        endpoint->vendor_info_misses++;
+        return;
+    }
+    endpoint->vendor_info_misses = 0;
+    smp_add_fdr10(smp_data(reply), link);
 }
 
 struct seat *endpoint_seat(struct endpoint *endpoint, uint8_t number)
@@ -163,6 +188,7 @@ void endpoint_set_lid(struct endpoint *endpoint, uint16_t lid)
     }
     endpoint->lid = endpoint->node->lid = lid;
     endpoint->silent = endpoint->has_offer = false;
+    endpoint->mute = 0;
     endpoint->proven_at = 0;
     endpoint->site->learned = true;
 }
@@ -181,7 +207,7 @@ void endpoint_set_name(struct endpoint *endpoint, const char *description, int64
 void endpoint_make_ready(struct endpoint *endpoint)
 {
     if (!endpoint->ready)
-        g_ptr_array_add(endpoint->site->ready, endpoint);
+        g_ptr_array_add(endpoint->site->ready[endpoint->pace], endpoint);
     endpoint->ready = true;
 }
 
@@ -198,4 +224,21 @@ void seat_order(struct order *order)
 {
     g_queue_push_tail(&order->seat->endpoint->orders, order);
     endpoint_make_ready(order->seat->endpoint);
+}
+
+void seat_take_reset(struct seat *seat, enum domain domain, int timeout_ms)
+{
+    struct reset *reset = seat->port->reset;
+    struct order *order;
+
+    if (!reset || reset->taken || reset->domain != domain)
+        return;
+    reset->taken = true;
+    order = g_new(struct order, 1);
+    *order = (struct order){ .seat = seat,
+                             .counters = reset->counters,
+                             .is_reset = true,
+                             .deadline = reset->deadline,
+                             .timeout_ms = timeout_ms };
+    seat_order(order);
 }

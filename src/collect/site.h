@@ -21,16 +21,23 @@ struct commons {
     struct settings settings;
 };
 
+/* Leaves a device alone for longer after each failure in a row. */
+struct backoff {
+    unsigned failures;
+    int64_t until;
+};
+
 /* A port, as one site sees it. */
 struct seat {
     struct endpoint *endpoint;
     struct port *port;
-    bool watched;           /* is an instance of the port domain */
-    bool clear_ordered;     /* a clear of the agent's own is on its way */
-    facet_set wanted;       /* of the next visit */
-    int64_t due_at;         /* when a narrow counter needs reading, lest it stick */
-    unsigned failed_clears; /* in a row */
-    int64_t no_clear_before;
+    bool watched;          /* is an instance of the port domain */
+    uint8_t charted_state; /* of its link, when the fabric last took note of it */
+    bool clear_ordered;    /* a clear of the agent's own is on its way */
+    facet_set wanted;      /* of the next visit */
+    int64_t due_at;        /* when a narrow counter needs reading, lest it stick */
+    facet_set missed;      /* while the endpoint was mute */
+    struct backoff refused_clears;
     /* The visit in progress. */
     facet_set asking;
     bool has_link, refused;
@@ -42,11 +49,11 @@ struct seat {
 struct order {
     struct seat *seat;
     counter_set counters;
-    uint64_t ticket;         /* of the save that must come first */
-    struct watch *resetting; /* NULL for the agent's own */
-    int64_t deadline;        /* after which it must not be sent */
+    uint64_t ticket; /* of the save that must come first */
+    bool is_reset;
+    int64_t deadline; /* after which it must not be sent */
     int timeout_ms;
-    bool holds_port;
+    bool holds_port, unacknowledged;
     uint64_t before[COUNTER_COUNT];
 };
 
@@ -80,9 +87,18 @@ struct visit {
     unsigned outstanding, cursor;
     enum failure failure;
     bool proven, has_name;
-    int64_t began_at, answered_at;
+    int64_t began_at, answered_at, round_trip;
+    int64_t attribute_answered_at[PERF_ATTRIBUTE_COUNT];
     struct link base;
     char name[DESCRIPTION_SIZE];
+};
+
+/* The probe of a mute endpoint. */
+struct knock {
+    struct mad_request request;
+    unsigned attribute;
+    uint8_t port;
+    bool pending;
 };
 
 enum { ERRANDS_PER_NODE = 2 };
@@ -92,10 +108,18 @@ struct endpoint {
     struct site *site;
     struct node *node;
     struct identity identity;
-    uint16_t lid; /* 0 while unknown */
-    bool silent, ready, has_offer, lacks_vendor_info, last_visit_cleared;
+    enum mad_pace pace;  /* bulk for the fabric's sweeps, which have endpoints of their own */
+    uint16_t lid;        /* 0 while unknown */
+    bool silent;         /* to subnet MADs */
+    unsigned mute;       /* a bit for each perf_attribute that goes unanswered */
+    struct knock *knock; /* NULL until it is first mute */
+    struct backoff lost_clears;
+    uint8_t vendor_info_misses;
+    bool ready, has_offer, last_visit_cleared;
+    int64_t took;   /* its last visit */
     int timeout_ms; /* for the next visit */
-    int64_t offer_at, proven_at, described_at, claimed_at;
+    int64_t offer_at, proven_at, described_at, claimed_at, charted_at;
+    int64_t round_trip; /* the shortest of the last visit; 0 if unknown */
     struct perf_offer offer;
     GPtrArray *seats;    /* by port number; NULL where there is none */
     GPtrArray *waiting;  /* the seats that want something */
@@ -112,22 +136,29 @@ struct site {
     struct mad_transport *transport;
     struct mad_engine *engine; /* NULL while the port is not open */
     int64_t reopen_at;
-    GHashTable *endpoints; /* by port GUID */
-    struct seat *home;     /* the local port itself */
-    struct link link;      /* of the local port */
+    GHashTable *endpoints[MAD_PACE_COUNT]; /* by port GUID */
+    GPtrArray *members;                    /* the bulk endpoints */
+    struct seat *home;                     /* the local port itself */
+    struct link link;                      /* of the local port */
+    int64_t link_at;
+    bool wants_link;
     struct {
         struct mad_request request;
         struct link link;
         bool pending;
     } look; /* at that link */
-    bool has_sent_smp;
-    int64_t no_smp_before;
-    int64_t moved_at;  /* when an address last proved wrong */
-    int64_t due_at;    /* the earliest of the seats' */
-    bool learned;      /* something that lets the current sweep go further */
-    GPtrArray *ready;  /* endpoints that have work to start */
-    GQueue unsaved;    /* orders that wait for their save */
-    int64_t saving_at; /* when the first of those began to wait */
+    struct backoff smps;
+    int64_t moved_at;                 /* when an address last proved wrong */
+    int64_t due_at;                   /* the earliest of the seats' */
+    bool learned;                     /* something that lets the current sweep go further */
+    GPtrArray *ready[MAD_PACE_COUNT]; /* endpoints that have work to start */
+    GQueue unsaved;                   /* orders that wait for their save */
+    int64_t saving_at;                /* when the first of those began to wait */
+    /* Guarded by the ledger's lock. */
+    int64_t answered_at[MAD_PACE_COUNT];
+    bool reaches_fabric, said_down;
+    bool has_evidence; /* that the fabric is no longer as it was discovered */
+    int64_t charted_at;
 };
 
 /* These do device I/O, and are called without the ledger's lock. */
@@ -137,9 +168,11 @@ void site_free(struct site *site);
 void site_open(struct site *site);
 void site_close(struct site *site);
 
+enum mad_load site_load(const struct site *site, enum mad_pace pace);
+
 static inline bool site_may_send_smp(const struct site *site)
 {
-    return site->engine && g_get_monotonic_time() >= site->no_smp_before;
+    return site->engine && g_get_monotonic_time() >= site->smps.until;
 }
 
 static inline void site_lock(const struct site *site)
@@ -150,6 +183,18 @@ static inline void site_lock(const struct site *site)
 static inline void site_unlock(const struct site *site)
 {
     g_mutex_unlock(&site->commons->ledger->lock);
+}
+
+static inline bool endpoint_is_lost(const struct endpoint *endpoint)
+{
+    return !endpoint->lid || endpoint->silent || endpoint->mute;
+}
+
+/* Rests for no time after the first failure, then for 1, 3, 7 seconds and so on, up to minutes. */
+static inline void backoff_fail(struct backoff *backoff)
+{
+    backoff->until = g_get_monotonic_time() + SECONDS((1 << MIN(backoff->failures, 8)) - 1);
+    backoff->failures++;
 }
 
 static inline bool endpoint_is_home(const struct endpoint *endpoint)
@@ -167,11 +212,14 @@ void endpoint_make_ready(struct endpoint *endpoint);
 /* The caller of everything below holds the ledger's lock. */
 
 /* The endpoint with this identity, made if need be. */
-struct endpoint *site_endpoint(struct site *site, const struct identity *identity);
+struct endpoint *site_endpoint(struct site *site, const struct identity *identity,
+                               enum mad_pace pace);
 struct seat *endpoint_seat(struct endpoint *endpoint, uint8_t number);
 /* With 0, forgets the address. */
 void endpoint_set_lid(struct endpoint *endpoint, uint16_t lid);
 void endpoint_set_name(struct endpoint *endpoint, const char *description, int64_t now);
-/* These two queue work for visit_start_all(). */
+/* These three queue work for visit_start_all(). */
 void seat_want(struct seat *seat, facet_set facets, int timeout_ms);
 void seat_order(struct order *order);
+/* Orders the port's reset, if one was stored through this domain and is not yet taken. */
+void seat_take_reset(struct seat *seat, enum domain domain, int timeout_ms);

@@ -39,6 +39,15 @@ static void format_port(GString *text, const struct port *port)
         }
         g_string_append_c(text, '\n');
     }
+    if (port->linked_on) {
+        g_string_append(text, "cable");
+        put(text, port->node->guid);
+        put(text, port->number);
+        put(text, (uint64_t)port->linked_on);
+        put(text, port->last_peer ? port->last_peer->node->guid : 0);
+        put(text, port->last_peer ? port->last_peer->number : 0);
+        g_string_append_c(text, '\n');
+    }
     if (far) {
         g_string_append(text, "far");
         put(text, port->node->guid);
@@ -144,8 +153,9 @@ static void parse_totals(struct cursor *cursor, struct ledger *ledger)
     totals->saturations = take(cursor, UINT64_MAX);
     for_each_counter (id, totals->known) {
         totals->total[id] = take(cursor, UINT64_MAX);
-        totals->last[id] = totals->proven[id] = take(cursor, UINT64_MAX);
+        totals->last[id] = take(cursor, UINT64_MAX);
     }
+    memcpy(totals->proven, totals->last + CTR_XMIT_DATA, sizeof(totals->proven));
 }
 
 static void parse_far_end(struct cursor *cursor, struct ledger *ledger)
@@ -160,6 +170,15 @@ static void parse_far_end(struct cursor *cursor, struct ledger *ledger)
         far->total[i] = take(cursor, UINT64_MAX);
         far->last[i] = take(cursor, UINT64_MAX);
     }
+}
+
+static void parse_cable(struct cursor *cursor, struct ledger *ledger)
+{
+    struct port *port = take_port(cursor, ledger);
+
+    port->linked_on = (int64_t)take(cursor, INT64_MAX);
+    if (!take_word(cursor, " 0 0"))
+        port->last_peer = take_port(cursor, ledger);
 }
 
 static void parse_instance(struct cursor *cursor, struct ledger *ledger)
@@ -184,6 +203,8 @@ static bool parse_lines(struct ledger *ledger, const char *text, const char *end
             parse_totals(&cursor, ledger);
         else if (take_word(&cursor, "far"))
             parse_far_end(&cursor, ledger);
+        else if (take_word(&cursor, "cable"))
+            parse_cable(&cursor, ledger);
         else if (take_word(&cursor, "instance"))
             parse_instance(&cursor, ledger);
         if (!take_word(&cursor, "\n"))

@@ -2,6 +2,7 @@
 
 #include "collect/bank.h"
 #include "collect/errand.h"
+#include "collect/knock.h"
 #include "collect/read.h"
 
 static void step_check_address(struct endpoint *endpoint)
@@ -46,14 +47,16 @@ static void step_check_reading(struct endpoint *endpoint)
     struct order *order = endpoint->visit.order;
 
     order->counters &= endpoint->offer.from[PERF_NARROW] | endpoint->offer.from[PERF_WIDE];
-    if (order->counters & ~order->seat->reading.present)
-        visit_fail(endpoint, order->seat->refused ? FAILURE_REFUSED : FAILURE_SILENT);
+    if (!endpoint->has_offer || order->counters & ~order->seat->reading.present)
+        visit_fail(endpoint, order->seat->refused ? FAILURE_REFUSED : FAILURE_CALLED_OFF);
 }
 
 static void on_cleared(struct errand *errand, const struct mad_reply *reply)
 {
-    if (reply->outcome != MAD_ANSWERED)
+    if (reply->outcome == MAD_REFUSED)
         visit_fail_for(errand->endpoint, reply, "a Set of its counters");
+    else if (reply->outcome != MAD_ANSWERED)
+        errand->endpoint->visit.order->unacknowledged = true;
 }
 
 static void step_clear(struct endpoint *endpoint)
@@ -81,12 +84,13 @@ static void step_clear(struct endpoint *endpoint)
     }
 }
 
+/* clang-format off */
 static visit_step *const reading_steps[] = {
-    step_check_address,     step_greet, step_read_base, step_read_seats,
-    step_prove_if_in_doubt, step_bank,  NULL,
+    step_check_address, step_probe, step_knock, step_greet,
+    step_read_base, step_read_seats, step_prove_if_in_doubt, step_bank,
+    NULL,
 };
 
-/* clang-format off */
 static visit_step *const clearing_steps[] = {
     step_check_address, step_greet, step_hold_port,
     /* What is counted between this reading and the Set is lost, so the proof comes first. */
@@ -140,15 +144,18 @@ static void start(struct endpoint *endpoint, int64_t now)
 
 void visit_start_all(struct site *site)
 {
-    int64_t now = g_get_monotonic_time();
+    for (unsigned pace = 0; pace < MAD_PACE_COUNT; pace++) {
+        GPtrArray *ready = site->ready[pace];
+        int64_t now = ready->len ? g_get_monotonic_time() : 0;
 
-    /* A visit that ends at once may add its endpoint again. */
-    for (unsigned i = 0; i < site->ready->len; i++) {
-        struct endpoint *endpoint = site->ready->pdata[i];
+        /* A visit that ends at once may add its endpoint again. */
+        for (unsigned i = 0; i < ready->len; i++) {
+            struct endpoint *endpoint = ready->pdata[i];
 
-        endpoint->ready = false;
-        if (!endpoint->visit.next_step)
-            start(endpoint, now);
+            endpoint->ready = false;
+            if (!endpoint->visit.next_step)
+                start(endpoint, now);
+        }
+        g_ptr_array_set_size(ready, 0);
     }
-    g_ptr_array_set_size(site->ready, 0);
 }

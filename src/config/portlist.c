@@ -12,7 +12,7 @@
 #define WORD "\"%.64s\""
 
 enum { NAME, GUID, PORT, VIA, LOCAL_PORT, FIELD_COUNT };
-enum { NAME_MAX_BYTES = 255, PORT_MAX = 254, PROBLEMS_MAX = 100 };
+enum { NAME_MAX_BYTES = 255, PORT_MAX = 254 };
 
 /* Cuts a line into words in place. Returns how many there are, even beyond FIELD_COUNT. */
 static unsigned split(char *line, char **fields)
@@ -63,14 +63,20 @@ static char *parse_fields(char **fields, unsigned count, struct listing *listing
     return NULL;
 }
 
-/* Returns NULL, or the cause. `lines` maps the names so far to their line numbers. */
-static char *add_line(struct port_list *list, GHashTable *lines, char *line, unsigned number)
+struct parser {
+    struct port_list *list;
+    GHashTable *lines; /* the numbers of the lines so far, by name */
+};
+
+static char *add_line(void *data, char *line, unsigned number)
 {
+    struct port_list *list = ((struct parser *)data)->list;
+    GHashTable *lines = ((struct parser *)data)->lines;
     char *fields[FIELD_COUNT] = { 0 }, *cause;
     unsigned count = split(line, fields), earlier;
     struct listing listing = { 0 };
 
-    if (!count)
+    if (!count || list->listings->len > PORT_LIST_MAX)
         return NULL;
     cause = parse_fields(fields, count, &listing);
     if (cause)
@@ -88,24 +94,14 @@ static char *add_line(struct port_list *list, GHashTable *lines, char *line, uns
 static void parse(struct port_list *list, const char *path, char *text)
 {
     g_autoptr(GHashTable) lines = g_hash_table_new(g_str_hash, g_str_equal);
-    unsigned number = 0, bad = 0;
 
-    for (char *line; (line = strsep(&text, "\n"));) {
-        g_autofree char *cause = add_line(list, lines, line, ++number);
-
-        if (cause && ++bad <= PROBLEMS_MAX)
-            g_ptr_array_add(list->problems, g_strdup_printf("%s:%u: %s", path, number, cause));
-        if (list->listings->len > PORT_LIST_MAX) {
-            g_ptr_array_add(list->problems,
-                            g_strdup_printf("%s:%u: over the limit of %d ports; none is loaded",
-                                            path, number, PORT_LIST_MAX));
-            g_array_set_size(list->listings, 0);
-            return;
-        }
-    }
-    if (bad > PROBLEMS_MAX)
+    source_parse_lines(text, path, add_line, &(struct parser){ list, lines }, list->problems);
+    if (list->listings->len > PORT_LIST_MAX) {
         g_ptr_array_add(list->problems,
-                        g_strdup_printf("%s: %u more bad lines", path, bad - PROBLEMS_MAX));
+                        g_strdup_printf("%s: is over the limit of %d ports; none is loaded", path,
+                                        PORT_LIST_MAX));
+        g_array_set_size(list->listings, 0);
+    }
 }
 
 struct port_list *port_list_load(const char *path)
@@ -113,13 +109,12 @@ struct port_list *port_list_load(const char *path)
     struct port_list *list = g_new0(struct port_list, 1);
     g_autoptr(GError) error = NULL;
     g_autofree char *text = NULL;
-    bool is_program;
 
     list->listings = g_array_new(FALSE, FALSE, sizeof(struct listing));
     g_array_set_clear_func(list->listings, (GDestroyNotify)listing_clear);
     list->problems = g_ptr_array_new_with_free_func(g_free);
-    if (source_check(path, &is_program, &error))
-        text = is_program ? source_run(path, &error) : source_read(path, &error);
+    if (source_check(path, &list->is_program, &error))
+        text = list->is_program ? source_run(path, &error) : source_read(path, &error);
     if (error)
         g_ptr_array_add(list->problems, g_strdup(error->message));
     if (text)
@@ -136,7 +131,7 @@ void port_list_free(struct port_list *list)
 
 bool port_list_is_blank(const struct port_list *list)
 {
-    return !list->listings->len && !list->problems->len;
+    return !list->is_program && !list->listings->len && !list->problems->len;
 }
 
 char *port_list_line(const struct listing *listing)

@@ -8,12 +8,13 @@ enum { PORT_LIST_MAX = 100000 };
 struct port_list {
     GArray *listings;    /* of struct listing */
     GPtrArray *problems; /* sentences that name the file, the line and the cause */
+    bool is_program;
 };
 
 /* Reads the file, or runs it if it is executable. Good lines load whatever the others hold. */
 struct port_list *port_list_load(const char *path);
 void port_list_free(struct port_list *list);
-/* Whether the file says nothing at all, not even something wrong. */
+/* Whether a plain file says nothing at all, not even something wrong. */
 bool port_list_is_blank(const struct port_list *list);
 /* One line, with its line end. Free it. */
 char *port_list_line(const struct listing *listing);

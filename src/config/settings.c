@@ -8,11 +8,20 @@
 
 #define MAIN_GROUP "agent"
 
+enum { DISCOVERY_SECONDS_DEFAULT = 300, DISCOVERY_SECONDS_MAX = 3600 };
+
 struct settings settings_default(void)
 {
     return (struct settings){ .clear = CLEAR_PORTS,
                               .timeout_ms = TIMEOUT_MS_DEFAULT,
-                              .thresholds = thresholds_default() };
+                              .thresholds = thresholds_default(),
+                              .discovery_seconds = DISCOVERY_SECONDS_DEFAULT };
+}
+
+void settings_clear(struct settings *settings)
+{
+    g_strfreev(settings->fabric_ports);
+    g_free(settings->name_map);
 }
 
 static bool set_clear(struct settings *settings, const char *value)
@@ -22,7 +31,7 @@ static bool set_clear(struct settings *settings, const char *value)
     };
 
     for (unsigned scope = 0; scope < G_N_ELEMENTS(words); scope++)
-        if (strcmp(value, words[scope]) == 0) {
+        if (g_ascii_strcasecmp(value, words[scope]) == 0) {
             settings->clear = scope;
             return true;
         }
@@ -42,30 +51,73 @@ static bool set_timeout(struct settings *settings, const char *value)
 /* A wrong key raises a trap per MAD, so a value that might be decimal is not guessed at. */
 static bool set_m_key(struct settings *settings, const char *value)
 {
-    return (g_str_has_prefix(value, "0x") || strcmp(value, "0") == 0) &&
+    return (g_ascii_strncasecmp(value, "0x", 2) == 0 || strcmp(value, "0") == 0) &&
            text_to_guid(value, &settings->m_key);
 }
 
+static bool set_fabric(struct settings *settings, const char *value)
+{
+    settings->fabric = g_ascii_strcasecmp(value, "true") == 0;
+    return settings->fabric || g_ascii_strcasecmp(value, "false") == 0;
+}
+
+static bool set_fabric_ports(struct settings *settings, const char *value)
+{
+    if (!g_regex_match_simple("^([^\\s,;]+:\\d+([\\s,;]+|$))+$", value, 0, 0))
+        return false;
+    g_strfreev(settings->fabric_ports);
+    settings->fabric_ports = g_regex_split_simple("[\\s,;]+", value, 0, 0);
+    return true;
+}
+
+static bool set_discovery_timeout(struct settings *settings, const char *value)
+{
+    uint64_t number;
+
+    if (!text_to_number(value, 1, DISCOVERY_SECONDS_MAX, &number))
+        return false;
+    settings->discovery_seconds = (unsigned)number;
+    return true;
+}
+
+static bool set_name_map(struct settings *settings, const char *value)
+{
+    g_free(settings->name_map);
+    settings->name_map = g_strdup(value);
+    return g_file_test(value, G_FILE_TEST_IS_REGULAR);
+}
+
 static const struct {
-    const char *key;
+    const char *group, *key;
     bool (*set)(struct settings *settings, const char *value);
     const char *expected;
-} main_keys[] = {
-    { "clear", set_clear, "ports, all or none" },
-    { "query_timeout", set_timeout, "milliseconds from 1 to 60000" },
-    { "m_key", set_m_key, "0x and up to 16 hex digits" },
+} rows[] = {
+    { MAIN_GROUP, "clear", set_clear, "ports, all or none" },
+    { MAIN_GROUP, "query_timeout", set_timeout, "milliseconds from 1 to 60000" },
+    { MAIN_GROUP, "m_key", set_m_key, "0x and up to 16 hex digits" },
+    { MAIN_GROUP, "node_name_map", set_name_map, "the path of a file that exists" },
+    { "fabric", "enabled", set_fabric, "true or false" },
+    { "fabric", "ports", set_fabric_ports, "local ports, such as mlx5_0:1, mlx5_2:1" },
+    { "fabric", "discovery_timeout", set_discovery_timeout, "seconds from 1 to 3600" },
 };
 
 /* These return NULL, or the cause. */
-static char *set_main(struct settings *settings, const char *key, const char *value)
+static char *set_row(struct settings *settings, const char *group, const char *key,
+                     const char *value)
 {
-    for (unsigned i = 0; i < G_N_ELEMENTS(main_keys); i++)
-        if (strcmp(key, main_keys[i].key) == 0)
-            return main_keys[i].set(settings, value)
+    bool knows_group = false;
+
+    for (unsigned i = 0; i < G_N_ELEMENTS(rows); i++) {
+        if (g_ascii_strcasecmp(group, rows[i].group) != 0)
+            continue;
+        knows_group = true;
+        if (g_ascii_strcasecmp(key, rows[i].key) == 0)
+            return rows[i].set(settings, value)
                        ? NULL
-                       : g_strdup_printf("bad value \"%s\"; expected %s", value,
-                                         main_keys[i].expected);
-    return g_strdup("unknown key");
+                       : g_strdup_printf("bad value \"%s\"; expected %s", value, rows[i].expected);
+    }
+    return g_strdup(knows_group ? "unknown key"
+                                : "unknown group; expected [agent], [fabric] or [hiwat]");
 }
 
 static char *set_hiwat(struct settings *settings, const char *key, const char *value)
@@ -84,23 +136,23 @@ static char *set_hiwat(struct settings *settings, const char *key, const char *v
     return g_strdup("unknown key");
 }
 
-static char *set_any(struct settings *settings, const char *group, const char *key, char *value)
+static char *set_any(struct settings *settings, const char *group, const char *key, char *raw)
 {
-    value[strcspn(value, "#")] = '\0';
+    g_autofree char *value = text_printable(raw, strcspn(raw, "#"));
+    size_t length = strlen(value);
+
+    if (length > 1 && value[0] == '"' && value[length - 1] == '"')
+        value[0] = value[length - 1] = ' ';
     g_strstrip(value);
-    if (strcmp(group, MAIN_GROUP) == 0)
-        return set_main(settings, key, value);
-    if (strcmp(group, "hiwat") == 0)
-        return set_hiwat(settings, key, value);
-    return g_strdup("unknown group; expected [" MAIN_GROUP "] or [hiwat]");
+    return g_ascii_strcasecmp(group, "hiwat") == 0 ? set_hiwat(settings, key, value)
+                                                   : set_row(settings, group, key, value);
 }
 
-/* No word here depends on its case, and keys that come before any group are the main group's. */
+/* Keys that come before any group are the main group's. */
 static bool load_key_file(GKeyFile *file, const char *path, GError **error)
 {
     g_autofree char *text = source_read(path, error);
-    g_autofree char *lower = text ? g_ascii_strdown(text, -1) : NULL;
-    g_autofree char *grouped = g_strconcat("[" MAIN_GROUP "]\n", lower, NULL);
+    g_autofree char *grouped = g_strconcat("[" MAIN_GROUP "]\n", text, NULL);
 
     if (!text)
         return false;

@@ -14,8 +14,14 @@ struct settings {
     int timeout_ms;
     uint64_t m_key;
     struct thresholds thresholds;
+    bool fabric;
+    char **fabric_ports; /* as device:port; NULL for every InfiniBand port */
+    char *name_map;      /* NULL for the usual place */
+    unsigned discovery_seconds;
 };
 
 struct settings settings_default(void);
+/* Frees what the settings hold. */
+void settings_clear(struct settings *settings);
 /* Applies a file. Returns its problems, as sentences that name the file; none if it is good. */
 GPtrArray *settings_load(struct settings *settings, const char *path);

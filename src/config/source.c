@@ -1,16 +1,16 @@
 #include "config/source.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <poll.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-enum { SOURCE_MAX_MIB = 16, SOURCE_MAX_SECONDS = 60 };
+#include "host/stream.h"
+
+enum { PROBLEMS_MAX = 100 };
+
+static const struct stream_limits limits = { .mebibytes = 16, .seconds = 60 };
 
 static bool fail(GError **error, const char *path, const char *cause)
 {
@@ -64,37 +64,18 @@ bool source_check(const char *path, bool *is_program, GError **error)
     return !*is_program || (check_ancestry(path, real, error) && check_ancestry(path, path, error));
 }
 
-static bool read_all(int fd, const char *path, int64_t deadline, GString *bytes, GError **error)
+static char *to_text(const GString *bytes, const char *path, GError **error)
 {
-    for (;;) {
-        struct pollfd readable = { .fd = fd, .events = POLLIN };
-        int64_t left_ms = (deadline - g_get_monotonic_time()) / G_TIME_SPAN_MILLISECOND;
-        char chunk[16384];
-        ssize_t size;
-
-        if (left_ms <= 0 || poll(&readable, 1, (int)left_ms) == 0)
-            return fail(error, path, "did not finish within a minute");
-        size = read(fd, chunk, sizeof(chunk));
-        if (size <= 0)
-            return size == 0 || fail(error, path, g_strerror(errno));
-        if (memchr(chunk, '\0', (size_t)size))
-            return fail(error, path, "holds NUL bytes; save it as UTF-8 text, not as UTF-16");
-        g_string_append_len(bytes, chunk, size);
-        if (bytes->len > (size_t)SOURCE_MAX_MIB << 20)
-            return fail(error, path, "is larger than the limit of 16 MiB");
-    }
-}
-
-/* Closes the descriptor. */
-static char *read_text(int fd, const char *path, int64_t deadline, GError **error)
-{
-    g_autoptr(GString) bytes = g_string_new(NULL);
-    bool whole = read_all(fd, path, deadline, bytes, error);
     GString *text;
 
-    close(fd);
-    if (!whole)
+    g_prefix_error(error, "%s: ", path);
+    if (!bytes)
         return NULL;
+    if (strlen(bytes->str) != bytes->len) {
+        g_clear_error(error);
+        fail(error, path, "holds NUL bytes; save it as UTF-8 text, not as UTF-16");
+        return NULL;
+    }
     text = g_string_sized_new(bytes->len);
     for (const char *at = bytes->str + (g_str_has_prefix(bytes->str, "\xef\xbb\xbf") ? 3 : 0); *at;
          at++)
@@ -103,58 +84,34 @@ static char *read_text(int fd, const char *path, int64_t deadline, GError **erro
     return g_string_free(text, FALSE);
 }
 
-static int64_t deadline_from_now(void)
-{
-    return g_get_monotonic_time() + SOURCE_MAX_SECONDS * G_TIME_SPAN_SECOND;
-}
-
 char *source_read(const char *path, GError **error)
 {
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    g_autoptr(GString) bytes = stream_read_file(path, &limits, error);
 
-    if (fd < 0) {
-        fail(error, path, g_strerror(errno));
-        return NULL;
-    }
-    return read_text(fd, path, deadline_from_now(), error);
-}
-
-static void prepare_child(gpointer unused)
-{
-    sigset_t none;
-
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
-    setpgid(0, 0);
-}
-
-/* Waits for a child, and ends it and its own children if it outlasts the deadline. */
-static int reap(GPid child, int64_t deadline)
-{
-    int status = 0;
-
-    while (waitpid(child, &status, WNOHANG) == 0) {
-        if (g_get_monotonic_time() >= deadline)
-            kill(-child, SIGKILL);
-        g_usleep(G_TIME_SPAN_MILLISECOND);
-    }
-    return status;
+    return to_text(bytes, path, error);
 }
 
 char *source_run(const char *path, GError **error)
 {
     char *arguments[] = { (char *)path, NULL };
-    int64_t deadline = deadline_from_now();
-    int output, status;
-    GPid child;
-    char *text;
+    g_autoptr(GString) bytes = stream_run(arguments, NULL, G_SPAWN_DEFAULT, &limits, error);
 
-    if (!g_spawn_async_with_pipes(NULL, arguments, NULL, G_SPAWN_DO_NOT_REAP_CHILD, prepare_child,
-                                  NULL, &child, NULL, &output, NULL, error))
-        return NULL;
-    text = read_text(output, path, deadline, error);
-    status = reap(child, text ? deadline : 0);
-    if (text && !g_spawn_check_exit_status(status, error))
-        g_prefix_error(error, "%s: is executable and was run: ", path);
-    return text;
+    g_prefix_error(error, "is executable and was run: ");
+    return to_text(bytes, path, error);
+}
+
+void source_parse_lines(char *text, const char *path, line_parser *parse, void *data,
+                        GPtrArray *problems)
+{
+    unsigned number = 0, bad = 0;
+
+    for (char *line; (line = strsep(&text, "\n"));) {
+        g_autofree char *cause = parse(data, line, ++number);
+
+        if (cause && ++bad <= PROBLEMS_MAX)
+            g_ptr_array_add(problems, g_strdup_printf("%s:%u: %s", path, number, cause));
+    }
+    if (bad > PROBLEMS_MAX)
+        g_ptr_array_add(problems,
+                        g_strdup_printf("%s: %u more bad lines", path, bad - PROBLEMS_MAX));
 }

@@ -13,3 +13,10 @@ bool source_check(const char *path, bool *is_program, GError **error);
 char *source_read(const char *path, GError **error);
 /* A program that prints and then fails gives both its text and an error. */
 char *source_run(const char *path, GError **error);
+
+/* Takes one line, which it may cut up. Returns NULL, or why the line is bad. */
+typedef char *line_parser(void *data, char *line, unsigned number);
+
+/* Adds a sentence to `problems` for each bad line, with the file and the line's number. */
+void source_parse_lines(char *text, const char *path, line_parser *parse, void *data,
+                        GPtrArray *problems);

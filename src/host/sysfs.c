@@ -118,7 +118,8 @@ static struct adapter *read_adapter(const char *name)
     for (unsigned i = 0; i < ports->len; i++) {
         struct identity identity = { .node_guid = adapter->node_guid,
                                      .type = adapter->type,
-                                     .port_count = (uint8_t)ports->len };
+                                     .port_count =
+                                         adapter->type == NODE_SWITCH ? 0 : (uint8_t)ports->len };
         uint64_t number;
 
         if (!text_to_number(ports->pdata[i], 0, UINT8_MAX, &number))

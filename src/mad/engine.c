@@ -11,7 +11,7 @@
 #define KERNEL_GRACE (250 * MS)
 #define BUSY_PAUSE (2 * MS)
 
-enum { SLOTS = 1024, MAX_REDIRECTS = 3, RECEIVE_BATCH = 64 };
+enum { SLOTS = 4096, MAX_REDIRECTS = 3, RECEIVE_BATCH = 64 };
 
 /* Offsets in the ClassPortInfo of a redirect. */
 enum { REDIRECT_SL = 25, REDIRECT_LID = 28, REDIRECT_PKEY = 30, REDIRECT_QP = 33, SA_DATA = 56 };
@@ -19,25 +19,23 @@ enum { REDIRECT_SL = 25, REDIRECT_LID = 28, REDIRECT_PKEY = 30, REDIRECT_QP = 33
 /* In the order in which they are offered room. */
 enum lane { LANE_SMP, LANE_GENERAL, LANE_PROBE, LANE_COUNT };
 
-static const struct {
-    unsigned window, slots;
-} lane_limits[LANE_COUNT] = {
-    [LANE_SMP] = { MAD_SMP_WINDOW, SLOTS },
-    [LANE_GENERAL] = { MAD_WINDOW, SLOTS },
-    [LANE_PROBE] = { MAD_SMP_WINDOW, SLOTS / 2 },
+static const unsigned lane_windows[LANE_COUNT] = {
+    [LANE_SMP] = MAD_SMP_WINDOW,
+    [LANE_GENERAL] = MAD_WINDOW,
+    [LANE_PROBE] = MAD_SMP_WINDOW,
 };
 
 enum place { PLACE_LIVE, PLACE_LATE, PLACE_PAUSED };
 
 struct mad_engine {
     struct mad_transport *transport;
-    GQueue queued[LANE_COUNT];
+    GQueue queued[MAD_PACE_COUNT][LANE_COUNT];
     GQueue live; /* in the window, oldest first */
     GQueue late; /* overdue, or paused after a busy status */
-    unsigned live_in[LANE_COUNT];
+    unsigned live_in[MAD_PACE_COUNT][LANE_COUNT], late_of[MAD_PACE_COUNT];
     struct mad_request *slots[SLOTS]; /* by the low bits of the transaction ID */
     uint32_t next_tid;
-    int64_t round_trip, answered_at, next_expiry;
+    int64_t round_trip, answered_at[MAD_PACE_COUNT], next_expiry;
     struct mad_counts counts;
     bool gone;
 };
@@ -66,7 +64,8 @@ static int64_t clock_of(const struct mad_engine *engine)
 
 static void enqueue(struct mad_engine *engine, struct mad_request *request)
 {
-    g_queue_push_tail_link(&engine->queued[request->engine.lane], &request->engine.link);
+    g_queue_push_tail_link(&engine->queued[request->pace][request->engine.lane],
+                           &request->engine.link);
 }
 
 void mad_engine_submit(struct mad_engine *engine, struct mad_request *request)
@@ -97,24 +96,41 @@ static void finish(struct mad_request *request, enum mad_outcome outcome, const 
     request->done(request, &reply);
 }
 
+bool mad_request_is_set(const struct mad_request *request)
+{
+    return request->packet[WIRE_METHOD] == UMAD_METHOD_SET;
+}
+
 /* A second Set would wipe what was counted after the first, if only the reply was lost. */
 static int tries_allowed(const struct mad_request *request)
 {
-    if (request->probe || request->packet[WIRE_METHOD] == UMAD_METHOD_SET)
+    if (request->probe || mad_request_is_set(request))
         return 1;
     return MIN(MAD_TRIES, request->timeout_ms);
 }
 
-static void send_request(struct mad_engine *engine, struct mad_request *request, int64_t now)
+static int try_ms_of(const struct mad_request *request, int64_t now)
 {
     int tries = tries_allowed(request);
+    int spent_ms = request->engine.tries ? (int)((now - request->engine.first_sent_at) / MS) : 0;
+
+    /* If the quick round fails, handle_loss() starts a slow one in the time that is left. */
+    if (!request->engine.tries && tries > 1 && request->resend_ms &&
+        request->resend_ms * tries < request->timeout_ms / 3)
+        return request->resend_ms;
+    return MAX((request->timeout_ms - spent_ms) / tries, 1);
+}
+
+static void send_request(struct mad_engine *engine, struct mad_request *request, int64_t now)
+{
+    int tries = tries_allowed(request), try_ms = try_ms_of(request, now);
 
     while (engine->slots[engine->next_tid % SLOTS])
         engine->next_tid++;
     request->engine.tid = engine->next_tid++;
     wire_put(request->packet + WIRE_TID_LOW, 4, request->engine.tid);
-    if (engine->transport->send(engine->transport, &request->to, request->packet,
-                                request->timeout_ms / tries, tries - 1) < 0) {
+    if (engine->transport->send(engine->transport, &request->to, request->packet, try_ms,
+                                tries - 1) < 0) {
         finish(request, MAD_UNSENT, NULL, now);
         return;
     }
@@ -124,28 +140,38 @@ static void send_request(struct mad_engine *engine, struct mad_request *request,
     else
         request->engine.first_sent_at = now;
     request->engine.sent_at = now;
-    request->engine.expires_at = now + request->timeout_ms * MS + KERNEL_GRACE;
+    request->engine.expires_at = now + try_ms * tries * MS + KERNEL_GRACE;
     request->engine.place = PLACE_LIVE;
     engine->slots[request->engine.tid % SLOTS] = request;
-    engine->live_in[request->engine.lane]++;
+    engine->live_in[request->pace][request->engine.lane]++;
     g_queue_push_tail_link(&engine->live, &request->engine.link);
+}
+
+static bool has_room(const struct mad_engine *engine, unsigned pace, unsigned lane)
+{
+    /* However many nodes fall silent, slots stay free for the requests that matter more. */
+    unsigned slots =
+        SLOTS - (pace == MAD_BULK ? SLOTS / 4 : 0) - (lane == LANE_PROBE ? SLOTS / 8 : 0);
+
+    return engine->live.length < MAD_WINDOW && engine->live.length + engine->late.length < slots &&
+           engine->live_in[MAD_PROMPT][lane] + engine->live_in[MAD_BULK][lane] < lane_windows[lane];
 }
 
 static void fill_window(struct mad_engine *engine, int64_t now)
 {
-    for (unsigned lane = 0; lane < LANE_COUNT; lane++)
-        while (engine->queued[lane].length && engine->live.length < MAD_WINDOW &&
-               engine->live_in[lane] < lane_limits[lane].window &&
-               engine->live.length + engine->late.length < lane_limits[lane].slots)
-            send_request(engine, g_queue_pop_head_link(&engine->queued[lane])->data, now);
+    for (unsigned pace = 0; pace < MAD_PACE_COUNT; pace++)
+        for (unsigned lane = 0; lane < LANE_COUNT; lane++)
+            while (engine->queued[pace][lane].length && has_room(engine, pace, lane))
+                send_request(engine, g_queue_pop_head_link(&engine->queued[pace][lane])->data, now);
 }
 
 static void leave_place(struct mad_engine *engine, struct mad_request *request)
 {
     if (request->engine.place == PLACE_LIVE) {
-        engine->live_in[request->engine.lane]--;
+        engine->live_in[request->pace][request->engine.lane]--;
         g_queue_unlink(&engine->live, &request->engine.link);
     } else {
+        engine->late_of[request->pace]--;
         g_queue_unlink(&engine->late, &request->engine.link);
     }
 }
@@ -160,6 +186,7 @@ static void withdraw(struct mad_engine *engine, struct mad_request *request)
 static void set_aside(struct mad_engine *engine, struct mad_request *request, enum place place)
 {
     request->engine.place = place;
+    engine->late_of[request->pace]++;
     g_queue_push_tail_link(&engine->late, &request->engine.link);
     engine->next_expiry = MIN(engine->next_expiry, request->engine.expires_at);
 }
@@ -199,9 +226,11 @@ static void handle_answer(struct mad_engine *engine, struct mad_request *request
 {
     uint16_t status = status_of(packet);
 
-    engine->answered_at = now;
-    engine->round_trip +=
-        (MIN(now - request->engine.sent_at, PATIENCE_MAX) - engine->round_trip) / 8;
+    engine->answered_at[request->pace] = now;
+    /* The reply to a resend says nothing of the round trip. */
+    if (!request->resend_ms || now - request->engine.sent_at < request->resend_ms * MS)
+        engine->round_trip +=
+            (MIN(now - request->engine.sent_at, PATIENCE_MAX) - engine->round_trip) / 8;
 
     if ((status & UMAD_STATUS_BUSY) && request->engine.tries < MAD_TRIES) {
         request->engine.expires_at = now + (BUSY_PAUSE << request->engine.tries);
@@ -246,8 +275,6 @@ static void mark_overdue(struct mad_engine *engine, int64_t now)
            now - request->engine.sent_at >= patience) {
         leave_place(engine, request);
         set_aside(engine, request, PLACE_LATE);
-        if (request->overdue)
-            request->overdue(request);
     }
 }
 
@@ -272,6 +299,15 @@ static void expire(struct mad_engine *engine, int64_t now)
     }
 }
 
+static struct mad_request *take_queued(struct mad_engine *engine)
+{
+    for (unsigned pace = 0; pace < MAD_PACE_COUNT; pace++)
+        for (unsigned lane = 0; lane < LANE_COUNT; lane++)
+            if (engine->queued[pace][lane].length)
+                return g_queue_pop_head_link(&engine->queued[pace][lane])->data;
+    return NULL;
+}
+
 static void fail_everything(struct mad_engine *engine)
 {
     struct mad_request *request;
@@ -281,11 +317,14 @@ static void fail_everything(struct mad_engine *engine)
         withdraw(engine, request);
         enqueue(engine, request);
     }
-    while (mad_engine_load(engine) != MAD_IDLE)
-        for (unsigned lane = 0; lane < LANE_COUNT; lane++)
-            while (engine->queued[lane].length)
-                finish(g_queue_pop_head_link(&engine->queued[lane])->data, MAD_UNSENT, NULL,
-                       clock_of(engine));
+    while ((request = take_queued(engine)))
+        finish(request, MAD_UNSENT, NULL, clock_of(engine));
+}
+
+static bool is_pressed(const struct mad_engine *engine)
+{
+    return MAX(mad_engine_load(engine, MAD_PROMPT), mad_engine_load(engine, MAD_BULK)) >
+           MAD_LINGERING;
 }
 
 bool mad_engine_run(struct mad_engine *engine, int wait_ms)
@@ -297,7 +336,7 @@ bool mad_engine_run(struct mad_engine *engine, int wait_ms)
 
         fill_window(engine, clock_of(engine));
         received = engine->transport->receive(engine->transport, &arrival,
-                                              i == 0 && engine->live.length ? wait_ms : 0);
+                                              i == 0 && is_pressed(engine) ? wait_ms : 0);
         engine->gone = received < 0;
         if (received <= 0)
             break;
@@ -314,17 +353,15 @@ bool mad_engine_run(struct mad_engine *engine, int wait_ms)
     return true;
 }
 
-enum mad_load mad_engine_load(const struct mad_engine *engine)
+enum mad_load mad_engine_load(const struct mad_engine *engine, enum mad_pace pace)
 {
-    if (engine->live.length > engine->live_in[LANE_PROBE] || engine->queued[LANE_SMP].length ||
-        engine->queued[LANE_GENERAL].length)
-        return MAD_BUSY;
-    if (engine->live.length || engine->queued[LANE_PROBE].length)
-        return MAD_PROBING;
-    return engine->late.length ? MAD_LINGERING : MAD_IDLE;
+    for (unsigned lane = 0; lane < LANE_COUNT; lane++)
+        if (engine->live_in[pace][lane] || engine->queued[pace][lane].length)
+            return lane == LANE_PROBE ? MAD_PROBING : MAD_BUSY;
+    return engine->late_of[pace] ? MAD_LINGERING : MAD_IDLE;
 }
 
-int64_t mad_engine_youngest(const struct mad_engine *engine, bool probes)
+int64_t mad_engine_youngest(const struct mad_engine *engine, enum mad_pace pace, bool probes)
 {
     const GQueue *queues[] = { &engine->live, &engine->late };
     int64_t youngest = 0;
@@ -333,15 +370,15 @@ int64_t mad_engine_youngest(const struct mad_engine *engine, bool probes)
         for (const GList *link = queues[i]->head; link; link = link->next) {
             const struct mad_request *request = link->data;
 
-            if (request->probe == probes)
+            if (request->pace == pace && request->probe == probes)
                 youngest = MAX(youngest, request->engine.first_sent_at);
         }
     return youngest;
 }
 
-int64_t mad_engine_answered_at(const struct mad_engine *engine)
+int64_t mad_engine_answered_at(const struct mad_engine *engine, enum mad_pace pace)
 {
-    return engine->answered_at;
+    return engine->answered_at[pace];
 }
 
 struct mad_counts mad_engine_take_counts(struct mad_engine *engine)

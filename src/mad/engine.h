@@ -13,7 +13,7 @@
 enum {
     MAD_WINDOW = 64,    /* requests on the wire at once */
     MAD_SMP_WINDOW = 8, /* of those, on VL15, which drops what it cannot buffer */
-    MAD_TRIES = 5,      /* how often a Get is sent within its timeout */
+    MAD_TRIES = 5,      /* how often the engine, or the kernel for it, sends a Get */
 };
 
 enum mad_outcome {
@@ -22,6 +22,9 @@ enum mad_outcome {
     MAD_SILENT,
     MAD_UNSENT, /* the local port would not take it, or is gone */
 };
+
+/* Bulk requests get the room that prompt ones leave, and are waited for separately. */
+enum mad_pace { MAD_PROMPT, MAD_BULK, MAD_PACE_COUNT };
 
 struct mad_reply {
     enum mad_outcome outcome;
@@ -40,9 +43,10 @@ static inline bool mad_reply_is_busy(const struct mad_reply *reply)
 struct mad_request {
     struct mad_address to;
     int timeout_ms;
+    int resend_ms; /* optional: the first few resends come this soon */
+    enum mad_pace pace;
     bool probe; /* silence is expected: sent once, and never in another request's way */
     void (*done)(struct mad_request *request, const struct mad_reply *reply);
-    void (*overdue)(struct mad_request *request); /* optional: the reply is late */
     void *owner;
     struct {
         GList link;
@@ -50,8 +54,10 @@ struct mad_request {
         int64_t first_sent_at, sent_at, expires_at;
         uint8_t tries, redirects, lane, place;
     } engine;
-    uint8_t packet[MAD_SIZE];
+    uint8_t packet[MAD_QUESTION_SIZE];
 };
+
+bool mad_request_is_set(const struct mad_request *request);
 
 struct mad_counts {
     uint64_t sent, timeouts, retries;
@@ -78,10 +84,10 @@ void mad_engine_submit(struct mad_engine *engine, struct mad_request *request);
  * device is gone; every request has then ended as MAD_UNSENT.
  */
 bool mad_engine_run(struct mad_engine *engine, int wait_ms);
-enum mad_load mad_engine_load(const struct mad_engine *engine);
+enum mad_load mad_engine_load(const struct mad_engine *engine, enum mad_pace pace);
 /* When the youngest pending probe, or other request, was first sent; 0 if there is none. */
-int64_t mad_engine_youngest(const struct mad_engine *engine, bool probes);
+int64_t mad_engine_youngest(const struct mad_engine *engine, enum mad_pace pace, bool probes);
 /* When the last reply came. */
-int64_t mad_engine_answered_at(const struct mad_engine *engine);
+int64_t mad_engine_answered_at(const struct mad_engine *engine, enum mad_pace pace);
 /* The counts since the previous call. */
 struct mad_counts mad_engine_take_counts(struct mad_engine *engine);

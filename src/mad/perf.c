@@ -41,12 +41,6 @@ struct perf_offer perf_read_offer(const uint8_t *packet)
     return (struct perf_offer){ .from = { [PERF_NARROW] = all & ~wide, [PERF_WIDE] = wide } };
 }
 
-struct perf_offer perf_offer_without_wide(struct perf_offer offer)
-{
-    return (struct perf_offer){ .from[PERF_NARROW] =
-                                    offer.from[PERF_NARROW] | offer.from[PERF_WIDE] };
-}
-
 void perf_ask_counters(struct mad_request *request, uint16_t lid, uint8_t port,
                        enum perf_attribute attribute)
 {

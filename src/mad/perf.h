@@ -18,8 +18,6 @@ struct perf_offer {
 void perf_ask_offer(struct mad_request *request, uint16_t lid);
 /* Decodes ClassPortInfo. NULL stands for a device that does not have that attribute. */
 struct perf_offer perf_read_offer(const uint8_t *packet);
-/* The offer of a device that turns out to lack the wide attribute which it announced. */
-struct perf_offer perf_offer_without_wide(struct perf_offer offer);
 
 void perf_ask_counters(struct mad_request *request, uint16_t lid, uint8_t port,
                        enum perf_attribute attribute);

@@ -10,7 +10,7 @@ enum { HAS_EXTENDED_SPEEDS = 0x4000, HAS_MASK2 = 0x8000, HAS2_XDR = 0x800 | 0x10
 enum { PERMISSIVE_LID = 0xffff, VENDOR_MELLANOX = 0x2c9 };
 
 /* libibmad has no field for the second byte of a path, nor, before version 49, for XDR. */
-enum { FIRST_HOP = 129, SPEED_EXT2_BYTE = 56, SPEED_EXT2_SHIFT = 5 };
+enum { FIRST_HOP = 129, SPEED_EXT2_BYTE = 56 };
 
 void smp_ask(struct mad_request *request, const struct smp_route *route,
              enum smp_attribute attribute, uint8_t port)
@@ -57,28 +57,57 @@ struct identity smp_read_identity(const uint8_t *node_info)
     };
 }
 
-static uint8_t read_lanes(const uint8_t *port_info)
-{
-    static const uint8_t lanes[] = { [1] = 1, [2] = 4, [4] = 8, [8] = 12, [16] = 2 };
-    uint32_t code = field(port_info, IB_PORT_LINK_WIDTH_ACTIVE_F);
+/* What each bit of a field means. An Active field has one bit set, a Supported one several. */
+static const uint8_t lanes_by_bit[] = { 1, 4, 8, 12, 2, 0 };
+static const uint8_t basic_speeds[] = { SPEED_SDR, SPEED_DDR, SPEED_QDR, 0 };
+static const uint8_t extended_speeds[] = { SPEED_FDR, SPEED_EDR, SPEED_HDR, SPEED_NDR, 0 };
+static const uint8_t extended2_speeds[] = { SPEED_XDR, 0 };
 
-    return code < G_N_ELEMENTS(lanes) ? lanes[code] : 0;
+/* The meaning of an Active field; 0 if it has none that we know. */
+static uint8_t meaning_of(uint32_t code, const uint8_t *meanings)
+{
+    for (unsigned bit = 0; meanings[bit]; bit++)
+        if (code == 1U << bit)
+            return meanings[bit];
+    return 0;
 }
 
-static uint8_t read_speed(const uint8_t *port_info, const struct link *masks)
+static uint16_t meanings_of(uint32_t mask, const uint8_t *meanings)
 {
-    static const uint8_t basic[16] = { [1] = SPEED_SDR, [2] = SPEED_DDR, [4] = SPEED_QDR };
-    static const uint8_t extended[16] = {
-        [1] = SPEED_FDR, [2] = SPEED_EDR, [4] = SPEED_HDR, [8] = SPEED_NDR
-    };
-    unsigned code2 = (port_info[SPEED_EXT2_BYTE] >> SPEED_EXT2_SHIFT) & 3U;
-    uint32_t code = field(port_info, IB_PORT_LINK_SPEED_EXT_ACTIVE_F);
+    uint16_t set = 0;
 
-    if (code2 && (masks->capabilities2 & HAS2_XDR) == HAS2_XDR)
-        return code2 == 1 ? SPEED_XDR : SPEED_UNKNOWN;
-    if (code && (masks->capabilities & HAS_EXTENDED_SPEEDS))
-        return extended[code];
-    return basic[field(port_info, IB_PORT_LINK_SPEED_ACTIVE_F)];
+    for (unsigned bit = 0; meanings[bit]; bit++)
+        if (mask & (1U << bit))
+            set |= 1U << meanings[bit];
+    return set;
+}
+
+/* Each later generation of speed fields overrides the earlier ones, where the masks announce it. */
+static void read_speeds(const uint8_t *port_info, struct link *link)
+{
+    const struct {
+        bool valid;
+        uint32_t active, supported;
+        const uint8_t *meanings;
+    } generations[] = {
+        { true, field(port_info, IB_PORT_LINK_SPEED_ACTIVE_F),
+          field(port_info, IB_PORT_LINK_SPEED_SUPPORTED_F), basic_speeds },
+        { link->capabilities & HAS_EXTENDED_SPEEDS,
+          field(port_info, IB_PORT_LINK_SPEED_EXT_ACTIVE_F),
+          field(port_info, IB_PORT_LINK_SPEED_EXT_SUPPORTED_F), extended_speeds },
+        { (link->capabilities2 & HAS2_XDR) == HAS2_XDR, (port_info[SPEED_EXT2_BYTE] >> 5) & 3U,
+          (port_info[SPEED_EXT2_BYTE] >> 3) & 3U, extended2_speeds },
+    };
+
+    link->speed = SPEED_UNKNOWN;
+    link->supported_speeds = 0;
+    for (unsigned i = 0; i < G_N_ELEMENTS(generations); i++) {
+        if (!generations[i].valid)
+            continue;
+        if (generations[i].active)
+            link->speed = meaning_of(generations[i].active, generations[i].meanings);
+        link->supported_speeds |= meanings_of(generations[i].supported, generations[i].meanings);
+    }
 }
 
 struct link smp_read_link(const uint8_t *port_info, const struct link *base)
@@ -98,8 +127,10 @@ struct link smp_read_link(const uint8_t *port_info, const struct link *base)
     }
     link.state = (uint8_t)field(port_info, IB_PORT_STATE_F);
     link.physical_state = (uint8_t)field(port_info, IB_PORT_PHYS_STATE_F);
-    link.lanes = read_lanes(port_info);
-    link.speed = read_speed(port_info, &link);
+    link.lanes = meaning_of(field(port_info, IB_PORT_LINK_WIDTH_ACTIVE_F), lanes_by_bit);
+    link.supported_lanes =
+        meanings_of(field(port_info, IB_PORT_LINK_WIDTH_SUPPORTED_F), lanes_by_bit);
+    read_speeds(port_info, &link);
     return link;
 }
 
@@ -108,7 +139,8 @@ bool smp_may_be_fdr10(const struct link *link, uint32_t vendor)
     return vendor == VENDOR_MELLANOX && link_is_up(link) && link->speed == SPEED_QDR;
 }
 
-bool smp_read_is_fdr10(const uint8_t *vendor_port_info)
+void smp_add_fdr10(const uint8_t *vendor_port_info, struct link *link)
 {
-    return field(vendor_port_info, IB_MLNX_EXT_PORT_LINK_SPEED_ACTIVE_F) & 1;
+    if (field(vendor_port_info, IB_MLNX_EXT_PORT_LINK_SPEED_ACTIVE_F) & 1)
+        link->speed = SPEED_FDR10;
 }

@@ -30,4 +30,5 @@ struct identity smp_read_identity(const uint8_t *node_info);
 struct link smp_read_link(const uint8_t *port_info, const struct link *base);
 /* Whether a link that reads as QDR could be FDR10. */
 bool smp_may_be_fdr10(const struct link *link, uint32_t vendor);
-bool smp_read_is_fdr10(const uint8_t *vendor_port_info);
+/* Corrects the speed of such a link if it is. */
+void smp_add_fdr10(const uint8_t *vendor_port_info, struct link *link);

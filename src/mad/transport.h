@@ -6,6 +6,8 @@
 #include <stdint.h>
 
 enum { MAD_SIZE = 256, MAD_HEADER_SIZE = 24 };
+/* No question of ours has anything but zeroes after this many bytes, so none stores more. */
+enum { MAD_QUESTION_SIZE = 136 };
 
 struct mad_address {
     uint32_t qp;
@@ -21,7 +23,7 @@ struct mad_arrival {
 };
 
 struct mad_transport {
-    /* Sends up to retries + 1 times, timeout_ms apart. 0 or -errno. */
+    /* Sends a question up to retries + 1 times, timeout_ms apart. 0 or -errno. */
     int (*send)(struct mad_transport *transport, const struct mad_address *to,
                 const uint8_t *packet, int timeout_ms, int retries);
     /* Waits up to wait_ms. 1 with an arrival, 0 without, -ENODEV if the device is gone for good. */

@@ -61,7 +61,7 @@ static int send_mad(struct mad_transport *transport, const struct mad_address *t
 
     umad_set_addr(port->outgoing, to->lid, (int)to->qp, to->sl, to->qp ? (int)UMAD_QKEY : 0);
     umad_set_pkey(port->outgoing, to->pkey ? pkey_index(port, to->pkey) : port->default_pkey_index);
-    memcpy(umad_get_mad(port->outgoing), packet, MAD_SIZE);
+    memcpy(umad_get_mad(port->outgoing), packet, MAD_QUESTION_SIZE);
     if (umad_send(port->fd, agent, port->outgoing, MAD_SIZE, timeout_ms, retries) == 0)
         return 0;
     /* A removed device also gives EIO, but it is the next read that tells for sure. */

@@ -6,10 +6,7 @@
 static bool read_type(const struct metric *metric, const void *subject, struct view *view,
                       pmAtomValue *value)
 {
-    static const char *const names[] = { "Unknown", "CA", "Switch", "Router", "iWARP RNIC" };
-    unsigned type = ((const struct adapter *)subject)->type;
-
-    return type && metric_give_text(names[type < G_N_ELEMENTS(names) ? type : 0], value);
+    return metric_give_text(node_type_name(((const struct adapter *)subject)->type), value);
 }
 
 static bool read_text(const struct metric *metric, const void *subject, struct view *view,

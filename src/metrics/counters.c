@@ -1,4 +1,4 @@
-/* The counter metrics. One set of leaves serves a port, the far end of its cable and a switch. */
+/* The counter metrics. One set of leaves serves monitored ports, fabric ports and switches. */
 #include "metrics/rows.h"
 
 struct leaf {
@@ -80,9 +80,9 @@ static const struct leaf far_end_leaves[] = {
 static bool read_port(const struct metric *metric, const void *subject, struct view *view,
                       pmAtomValue *value)
 {
-    const struct port *port = ((const struct watch *)subject)->port;
+    const struct port *port = subject_port(metric->domain, subject);
 
-    return port && port_has_counters(port, metric->counters, &view->horizon) &&
+    return port && port_has_counters(port, metric->counters, view_horizon(view, metric)) &&
            metric_give_number(metric, totals_sum(&port->totals, metric->counters), value);
 }
 
@@ -90,11 +90,11 @@ static bool read_far_end(const struct metric *metric, const void *subject, struc
                          pmAtomValue *value)
 {
     const struct port *port = ((const struct watch *)subject)->port;
-    const struct port *peer = port ? port_current_peer(port, &view->horizon) : NULL;
+    const struct port *peer = port ? port_current_peer(port, &view->ports) : NULL;
 
     /* No metric could say that the far end is saturated, so it would pass for a quiet link. */
     return peer && port_follows(port, peer) &&
-           port_has_counters(peer, metric->counters, &view->horizon) &&
+           port_has_counters(peer, metric->counters, &view->ports) &&
            !(peer->totals.saturated & metric->counters) &&
            metric_give_number(metric, port_far_end_sum(port, metric->counters), value);
 }
@@ -104,7 +104,7 @@ static bool read_switch(const struct metric *metric, const void *subject, struct
 {
     struct switch_sum sum;
 
-    return node_sum(subject, metric->counters, &view->horizon, &sum) &&
+    return node_sum(subject, metric->counters, view_switch_horizon(view, subject), &sum) &&
            metric_give_number(metric, sum.total, value);
 }
 
@@ -123,16 +123,18 @@ static struct metric row_of(const char *prefix, const struct leaf *leaf, enum cl
                             .detail = leaf->detail };
 }
 
-static void add_port_leaf(GArray *table, const struct leaf *leaf)
+static void add_port_leaves(GArray *table, const struct leaf *leaf)
 {
-    struct metric row = row_of("port.", leaf, CLUSTER_PORT_COUNTERS);
+    struct metric own = row_of("port.", leaf, CLUSTER_PORT_COUNTERS);
+    struct metric fabric = row_of("fabric.port.", leaf, CLUSTER_FABRIC_COUNTERS);
 
     /* The stock descriptors are signed, and only 32 bits wide for errors. */
     if (leaf->counters & (COUNTERS_DATA | COUNTERS_ERRORS))
-        row.type = (leaf->counters & COUNTERS_DATA) ? PM_TYPE_64 : PM_TYPE_32;
-    row.needs = facets_of_counters(leaf->counters);
-    row.read = read_port;
-    add_rows(table, DOMAIN_PORT, &row, 1);
+        own.type = (leaf->counters & COUNTERS_DATA) ? PM_TYPE_64 : PM_TYPE_32;
+    own.needs = fabric.needs = facets_of_counters(leaf->counters);
+    own.read = fabric.read = read_port;
+    add_rows(table, DOMAIN_PORT, &own, 1);
+    add_rows(table, DOMAIN_FABRIC, &fabric, 1);
 }
 
 static void add_switch_leaf(GArray *table, const struct leaf *leaf)
@@ -165,7 +167,7 @@ static void add_far_end_leaf(GArray *table, const struct leaf *leaf)
 void add_counter_metrics(GArray *table)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(leaves); i++) {
-        add_port_leaf(table, &leaves[i]);
+        add_port_leaves(table, &leaves[i]);
         add_switch_leaf(table, &leaves[i]);
     }
     for (size_t i = 0; i < G_N_ELEMENTS(far_end_leaves); i++)

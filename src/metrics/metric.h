@@ -18,6 +18,9 @@ enum cluster {
     CLUSTER_SWITCH,
     CLUSTER_SWITCH_COUNTERS,
     CLUSTER_SWEEP,
+    CLUSTER_FABRIC_IDENTITY,
+    CLUSTER_FABRIC_COUNTERS,
+    CLUSTER_FABRIC_PORT,
 };
 
 enum unit {
@@ -37,7 +40,7 @@ enum unit {
 /* What a fetch looks at while it holds the ledger's lock. */
 struct view {
     const struct ledger *ledger;
-    struct horizon horizon;
+    struct horizon ports, fabric;
     int64_t now;
     char text[512]; /* room for the string being returned */
 };
@@ -77,6 +80,18 @@ pmDesc metric_descriptor(const struct metric *metric, int agent_domain);
 /* Free these two. */
 char *metric_one_line_help(const struct metric *metric);
 char *metric_long_help(const struct metric *metric);
+
+static inline const struct horizon *view_horizon(const struct view *view,
+                                                 const struct metric *metric)
+{
+    return metric->domain == DOMAIN_FABRIC ? &view->fabric : &view->ports;
+}
+
+static inline const struct horizon *view_switch_horizon(const struct view *view,
+                                                        const struct node *node)
+{
+    return node->in_fabric ? &view->fabric : &view->ports;
+}
 
 /* For readers. Each fills a value of the metric's type, and says whether it is known. */
 bool metric_give_number(const struct metric *metric, uint64_t number, pmAtomValue *value);

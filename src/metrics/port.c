@@ -1,13 +1,14 @@
-/* port.*, apart from the counters: address, link, load and neighbour. */
+/* port.* and fabric.port.*, apart from the counters: address, link, load and neighbour. */
 #include "metrics/rows.h"
 
-/* The watched port, if the facets that the metric needs of it are fresh. */
+/* The port, if the facets that the metric needs of it are fresh. */
 static const struct port *port_of(const struct metric *metric, const void *subject,
                                   const struct view *view)
 {
-    const struct port *port = ((const struct watch *)subject)->port;
+    const struct port *port = subject_port(metric->domain, subject);
 
-    return port && port_is_fresh(port, metric->needs & NEED_OWN, &view->horizon) ? port : NULL;
+    return port && port_is_fresh(port, metric->needs & NEED_OWN, view_horizon(view, metric)) ? port
+                                                                                             : NULL;
 }
 
 static const struct link *link_of(const struct metric *metric, const void *subject,
@@ -18,11 +19,14 @@ static const struct link *link_of(const struct metric *metric, const void *subje
     return port ? &port->link : NULL;
 }
 
-static const struct port *peer_of(const void *subject, const struct view *view)
+static const struct port *peer_of(const struct metric *metric, const void *subject,
+                                  const struct view *view)
 {
-    const struct port *port = ((const struct watch *)subject)->port;
+    const struct port *port = port_of(metric, subject, view);
 
-    return port ? port_current_peer(port, &view->horizon) : NULL;
+    if (!port)
+        return NULL;
+    return metric->domain == DOMAIN_FABRIC ? port->peer : port_current_peer(port, &view->ports);
 }
 
 static bool read_guid(const struct metric *metric, const void *subject, struct view *view,
@@ -52,8 +56,13 @@ static bool read_lid(const struct metric *metric, const void *subject, struct vi
 static bool read_state(const struct metric *metric, const void *subject, struct view *view,
                        pmAtomValue *value)
 {
+    static const struct link down = { .state = STATE_DOWN };
     const struct link *link = link_of(metric, subject, view);
 
+    /* An adapter whose cable is pulled cannot say so itself. */
+    if (!link && metric->domain == DOMAIN_FABRIC &&
+        port_far_end_is_down(subject, view->fabric.since[FACET_LINK]))
+        link = &down;
     return link && metric_give_text(link_state_name(link), value);
 }
 
@@ -132,7 +141,7 @@ static bool read_utilization(const struct metric *metric, const void *subject, s
 static bool read_sample_age(const struct metric *metric, const void *subject, struct view *view,
                             pmAtomValue *value)
 {
-    const struct port *port = ((const struct watch *)subject)->port;
+    const struct port *port = subject_port(metric->domain, subject);
     int64_t read_at =
         port ? MIN(port->totals.read_at[PART_DATA], port->totals.read_at[PART_ERRORS]) : 0;
 
@@ -143,15 +152,15 @@ static bool read_sample_age(const struct metric *metric, const void *subject, st
 static bool read_peer_name(const struct metric *metric, const void *subject, struct view *view,
                            pmAtomValue *value)
 {
-    const struct port *peer = peer_of(subject, view);
+    const struct port *peer = peer_of(metric, subject, view);
 
-    return peer && metric_give_text(peer->node->name, value);
+    return peer && metric_give_text(ledger_node_name(view->ledger, peer->node), value);
 }
 
 static bool read_peer_guid(const struct metric *metric, const void *subject, struct view *view,
                            pmAtomValue *value)
 {
-    const struct port *peer = peer_of(subject, view);
+    const struct port *peer = peer_of(metric, subject, view);
 
     return peer && metric_give_guid(metric, peer->node->guid, view, value);
 }
@@ -159,13 +168,38 @@ static bool read_peer_guid(const struct metric *metric, const void *subject, str
 static bool read_peer_port(const struct metric *metric, const void *subject, struct view *view,
                            pmAtomValue *value)
 {
-    const struct port *peer = peer_of(subject, view);
+    const struct port *peer = peer_of(metric, subject, view);
 
     return peer && metric_give_number(metric, peer->number, value);
 }
 
+static bool read_best_rate(const struct metric *metric, const void *subject, struct view *view,
+                           pmAtomValue *value)
+{
+    const struct port *peer = peer_of(metric, subject, view), *port = subject;
+    uint64_t gbps = peer ? (uint64_t)link_best_gbps(&port->link, &peer->link) : 0;
+
+    return gbps && metric_give_number(metric, gbps, value);
+}
+
+static bool read_node_name(const struct metric *metric, const void *subject, struct view *view,
+                           pmAtomValue *value)
+{
+    return metric_give_text(ledger_node_name(view->ledger, ((const struct port *)subject)->node),
+                            value);
+}
+
+static bool read_node_type(const struct metric *metric, const void *subject, struct view *view,
+                           pmAtomValue *value)
+{
+    return metric_give_text(node_type_name(((const struct port *)subject)->node->type), value);
+}
+
+#define NAME_DETAIL                                                                                \
+    "From the node name map, else the node's own description, with anything unprintable replaced."
 #define LINK .needs = FACET(FACET_LINK)
-#define PEER_SOURCE "NodeInfo across the cable, or the subnet manager's LinkRecord"
+#define PEER_SOURCE                                                                                \
+    "NodeInfo across the cable, or for a listed port the subnet manager's LinkRecord"
 
 /* clang-format off */
 static const struct metric rows[] = {
@@ -219,8 +253,8 @@ static const struct metric rows[] = {
     { "port.saturations", CLUSTER_PORT, 1, PM_TYPE_U64, PM_SEM_COUNTER, UNIT_EVENTS,
       .needs = FACETS_COUNTERS, .read = read_saturations, .source = "the fields of PortCounters",
       .summary = "Times that a counter of the port was found to have filled up",
-      .detail = "The agent clears a full counter at once, so a client seldom catches it in "
-                "infiniband.port.saturated. A rise here shows that counts may be missing." },
+      .detail = "Where the agent may clear a full counter it does so at once, and a client "
+                "seldom catches it stuck. A rise here shows that counts may be missing." },
     { "port.utilization", CLUSTER_PORT, 2, PM_TYPE_DOUBLE, PM_SEM_INSTANT, UNIT_SHARE,
       .needs = FACET(FACET_DATA), .read = read_utilization,
       .source = "PortXmitData and PortRcvData, over the link's data rate",
@@ -237,7 +271,7 @@ static const struct metric rows[] = {
     { "port.peer.name", CLUSTER_PORT, 4, PM_TYPE_STRING, PM_SEM_DISCRETE, UNIT_TEXT,
       .needs = NEED_PEER, .read = read_peer_name, .source = "NodeDescription",
       .summary = "Name of the node at the far end of the cable",
-      .detail = "The node's own description, with anything unprintable replaced." },
+      .detail = NAME_DETAIL },
     { "port.peer.guid", CLUSTER_PORT, 5, TYPE_GUID, PM_SEM_DISCRETE, UNIT_GUID,
       .needs = NEED_PEER, .read = read_peer_guid, .source = PEER_SOURCE,
       .summary = "Node GUID at the far end of the cable",
@@ -247,9 +281,40 @@ static const struct metric rows[] = {
       .summary = "Port number at the far end of the cable",
       .detail = "With infiniband.port.peer.name, this says where the cable is plugged in." },
 };
+
+static const struct metric fabric_rows[] = {
+    { "fabric.port.max_rate", CLUSTER_FABRIC_PORT, 100, PM_TYPE_32, PM_SEM_DISCRETE, UNIT_GBPS,
+      LINK, .read = read_best_rate, .source = "the supported widths and speeds in PortInfo",
+      .summary = "Best nominal rate in Gb/s that both ends of the link support",
+      .detail = "A link whose infiniband.fabric.port.rate is lower is held back by its cable or "
+                "by its configuration." },
+    { "fabric.port.node.name", CLUSTER_FABRIC_PORT, 101, PM_TYPE_STRING, PM_SEM_DISCRETE, UNIT_TEXT,
+      .read = read_node_name, .source = "NodeDescription",
+      .summary = "Name of the node that the port belongs to",
+      .detail = NAME_DETAIL },
+    { "fabric.port.node.type", CLUSTER_FABRIC_PORT, 102, PM_TYPE_STRING, PM_SEM_DISCRETE, UNIT_TEXT,
+      .read = read_node_type, .source = "NodeType in NodeInfo",
+      .summary = "Kind of node that the port belongs to",
+      .detail = "CA (a channel adapter), Switch or Router." },
+};
 /* clang-format on */
+
+static void add_fabric_twin(GArray *table, struct metric row)
+{
+    g_autofree char *name = g_strconcat("fabric.", row.name, NULL);
+
+    row.name = g_intern_string(name);
+    row.cluster = row.cluster == CLUSTER_IDENTITY ? CLUSTER_FABRIC_IDENTITY : CLUSTER_FABRIC_PORT;
+    /* Discovery knows the peer, and it holds for as long as the link is up. */
+    if (row.needs == NEED_PEER)
+        row.needs = FACET(FACET_LINK);
+    add_rows(table, DOMAIN_FABRIC, &row, 1);
+}
 
 void add_port_metrics(GArray *table)
 {
     add_rows(table, DOMAIN_PORT, rows, G_N_ELEMENTS(rows));
+    for (size_t i = 0; i < G_N_ELEMENTS(rows); i++)
+        add_fabric_twin(table, rows[i]);
+    add_rows(table, DOMAIN_FABRIC, fabric_rows, G_N_ELEMENTS(fabric_rows));
 }

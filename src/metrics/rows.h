@@ -8,6 +8,7 @@ void add_port_metrics(GArray *table);
 void add_counter_metrics(GArray *table);
 void add_switch_metrics(GArray *table);
 void add_control_metrics(GArray *table);
+void add_sweep_metrics(GArray *table);
 
 /* Copies rows, giving each the same instance domain. */
 static inline void add_rows(GArray *table, enum domain domain, const struct metric *rows,

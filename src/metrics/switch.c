@@ -5,7 +5,7 @@ static bool is_described(const struct node *node, const struct view *view)
 {
     const struct port *base = node_find_port(node, 0);
 
-    return base && port_is_fresh(base, FACET(FACET_NAME), &view->horizon);
+    return base && port_is_fresh(base, FACET(FACET_NAME), view_switch_horizon(view, node));
 }
 
 static bool read_name(const struct metric *metric, const void *subject, struct view *view,
@@ -13,7 +13,8 @@ static bool read_name(const struct metric *metric, const void *subject, struct v
 {
     const struct node *node = subject;
 
-    return is_described(node, view) && metric_give_text(node->name, value);
+    return is_described(node, view) &&
+           metric_give_text(ledger_node_name(view->ledger, node), value);
 }
 
 static bool read_lid(const struct metric *metric, const void *subject, struct view *view,
@@ -29,7 +30,8 @@ static bool read_port_count(const struct metric *metric, const void *subject, st
 {
     const struct node *node = subject;
 
-    return is_described(node, view) && metric_give_number(metric, node->port_count, value);
+    return is_described(node, view) && node->port_count &&
+           metric_give_number(metric, node->port_count, value);
 }
 
 static bool read_saturated(const struct metric *metric, const void *subject, struct view *view,
@@ -37,7 +39,8 @@ static bool read_saturated(const struct metric *metric, const void *subject, str
 {
     struct switch_sum sum;
 
-    return node_sum(subject, COUNTERS_DATA | COUNTERS_ERRORS, &view->horizon, &sum) &&
+    return node_sum(subject, COUNTERS_DATA | COUNTERS_ERRORS, view_switch_horizon(view, subject),
+                    &sum) &&
            metric_give_number(metric, sum.saturated, value);
 }
 
@@ -48,7 +51,8 @@ static const struct metric rows[] = {
     { "switch.name", CLUSTER_SWITCH, 0, PM_TYPE_STRING, PM_SEM_DISCRETE, UNIT_TEXT,
       NAME, .read = read_name, .source = "NodeDescription",
       .summary = "Name of the switch",
-      .detail = "The switch's own description, with anything unprintable replaced." },
+      .detail = "From the node name map, else the switch's own description, with anything "
+                "unprintable replaced." },
     { "switch.lid", CLUSTER_SWITCH, 1, PM_TYPE_U32, PM_SEM_DISCRETE, UNIT_NUMBER,
       NAME, .read = read_lid, .source = "LID in the PortInfo of port 0",
       .summary = "LID of the switch",

@@ -13,9 +13,12 @@ static const struct {
                       "list, the ports of this host: mlx5_0:1." },
     [DOMAIN_HIWAT] = { "Fields of PortCounters",
                        "The narrow hardware counters that have a threshold: ERR_SYM." },
-    [DOMAIN_SWITCH] = { "Attached switches",
-                        "The switches that monitored ports are cabled to or belong to, by node\n"
-                        "GUID: 0x0002c90300100000." },
+    [DOMAIN_SWITCH] = { "Switches",
+                        "Those that monitored ports are cabled to or belong to, and with --fabric\n"
+                        "all of them, by node GUID: 0x0002c90300100000." },
+    [DOMAIN_FABRIC] = { "Ports of the fabric",
+                        "With --fabric, every port that has had a link in the last week, by node\n"
+                        "GUID and number: 0x0002c90300100000:5." },
 };
 
 static int compare_names(gconstpointer a, gconstpointer b)
@@ -32,6 +35,7 @@ GArray *metric_table_new(void)
     add_counter_metrics(table);
     add_switch_metrics(table);
     add_control_metrics(table);
+    add_sweep_metrics(table);
     g_array_sort(table, compare_names);
     return table;
 }

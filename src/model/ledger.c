@@ -22,6 +22,7 @@ struct ledger *ledger_new(const struct thresholds *thresholds)
         ledger->instances[domain].by_name =
             g_hash_table_new_full(g_str_hash, g_str_equal, NULL, instance_free);
     }
+    ledger->subnets = g_ptr_array_new();
     ledger->thresholds = *thresholds;
     for (unsigned id = 0; id < HIWAT_COUNT; id++)
         ledger_set_instance(ledger, DOMAIN_HIWAT, counter_rows[id].hiwat_name,
@@ -35,6 +36,8 @@ void ledger_free(struct ledger *ledger)
         g_ptr_array_unref(ledger->instances[domain].by_number);
         g_hash_table_unref(ledger->instances[domain].by_name);
     }
+    g_clear_pointer(&ledger->aliases, g_hash_table_unref);
+    g_ptr_array_unref(ledger->subnets);
     g_ptr_array_unref(ledger->transient_nodes);
     g_hash_table_unref(ledger->nodes);
     g_cond_clear(&ledger->progress);
@@ -60,6 +63,13 @@ struct node *ledger_transient_node(struct ledger *ledger, uint64_t guid)
     node->transient = true;
     g_ptr_array_add(ledger->transient_nodes, node);
     return node;
+}
+
+const char *ledger_node_name(const struct ledger *ledger, const struct node *node)
+{
+    const char *alias = ledger->aliases ? g_hash_table_lookup(ledger->aliases, &node->guid) : NULL;
+
+    return alias ? alias : node->name;
 }
 
 static struct instance *add_instance(struct instance_table *table, const char *name, int number)
@@ -95,10 +105,19 @@ bool ledger_set_instance(struct ledger *ledger, enum domain domain, const char *
 
     if (is_new)
         instance = add_instance(table, name, (int)table->by_number->len);
-    if (!instance->subject != !subject)
-        table->generation++;
     instance->subject = subject;
     return is_new;
+}
+
+void ledger_drop_instance(struct ledger *ledger, enum domain domain, const char *name)
+{
+    struct instance_table *table = &ledger->instances[domain];
+    const struct instance *instance = g_hash_table_lookup(table->by_name, name);
+
+    if (!instance)
+        return;
+    table->by_number->pdata[instance->number] = NULL;
+    g_hash_table_remove(table->by_name, name);
 }
 
 void *ledger_subject(const struct ledger *ledger, enum domain domain, unsigned number)
@@ -107,4 +126,14 @@ void *ledger_subject(const struct ledger *ledger, enum domain domain, unsigned n
     const struct instance *instance = number < instances->len ? instances->pdata[number] : NULL;
 
     return instance ? instance->subject : NULL;
+}
+
+void ledger_need_of_all_watches(const struct ledger *ledger, need_set needs)
+{
+    for (unsigned number = 0; number < ledger_instance_limit(ledger, DOMAIN_PORT); number++) {
+        struct watch *watch = ledger_subject(ledger, DOMAIN_PORT, number);
+
+        if (watch)
+            watch->needs |= needs;
+    }
 }

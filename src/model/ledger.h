@@ -1,13 +1,13 @@
 /*
  * Everything that the agent knows, behind one lock. Collectors write here and fetches read here.
- * Nobody holds the lock while waiting for a device or a disk. Nodes, ports, watches and instance
- * names stay at their address until ledger_free().
+ * Nobody holds the lock while waiting for a device or a disk. Nodes, ports and watches stay at
+ * their address until ledger_free().
  */
 #pragma once
 
 #include <glib.h>
 
-#include "model/port.h"
+#include "model/watch.h"
 
 /* The value is the serial number of the instance domain. */
 enum domain {
@@ -15,9 +15,16 @@ enum domain {
     DOMAIN_PORT,    /* struct watch */
     DOMAIN_HIWAT,   /* the threshold, a uint32_t */
     DOMAIN_SWITCH,  /* struct node */
+    DOMAIN_FABRIC,  /* struct port */
     DOMAIN_COUNT,
     DOMAIN_NONE = DOMAIN_COUNT
 };
+
+/* The port behind a subject of the port or the fabric domain; NULL if it has not been found. */
+static inline struct port *subject_port(enum domain domain, const void *subject)
+{
+    return domain == DOMAIN_FABRIC ? (struct port *)subject : ((const struct watch *)subject)->port;
+}
 
 struct instance {
     char *name;
@@ -28,11 +35,17 @@ struct instance {
 struct instance_table {
     GPtrArray *by_number; /* NULL where a number is unused */
     GHashTable *by_name;
-    unsigned generation; /* rises when an instance comes or goes */
 };
 
 struct activity {
-    uint64_t sweeps, mads, timeouts, retries, clears;
+    uint64_t sweeps, mads, timeouts, retries, clears, discoveries;
+};
+
+/* How the sweeping of the subnet behind one local port is going. Times are 0 while unknown. */
+struct subnet_status {
+    bool active; /* false while the port is down, or another sweeps for it */
+    bool complete;
+    int64_t sweep_took, discovery_took;
 };
 
 struct ledger {
@@ -43,6 +56,9 @@ struct ledger {
     struct instance_table instances[DOMAIN_COUNT];
     struct thresholds thresholds;
     struct activity activity;
+    GPtrArray *subnets; /* of struct subnet_status */
+    bool discovering;
+    GHashTable *aliases; /* the node name map; NULL if there is none */
 };
 
 struct ledger *ledger_new(const struct thresholds *thresholds);
@@ -55,16 +71,22 @@ struct node *ledger_node(struct ledger *ledger, uint64_t guid);
 /* A new node that shares its record with no other, whatever its GUID. */
 struct node *ledger_transient_node(struct ledger *ledger, uint64_t guid);
 
+/* The node's name in the node name map, else its own; NULL if it has neither. */
+const char *ledger_node_name(const struct ledger *ledger, const struct node *node);
+
 /* Reserves the number that a name had before a restart. False if either is taken. */
 bool ledger_restore_instance(struct ledger *ledger, enum domain domain, const char *name,
                              int number);
 /* Serves a subject under a name, or with NULL hides it. True if the name got a new number. */
 bool ledger_set_instance(struct ledger *ledger, enum domain domain, const char *name,
                          void *subject);
+/* Forgets a name and its number, if it has one. */
+void ledger_drop_instance(struct ledger *ledger, enum domain domain, const char *name);
 /* Instance numbers run from 0 to below this. */
 static inline unsigned ledger_instance_limit(const struct ledger *ledger, enum domain domain)
 {
     return ledger->instances[domain].by_number->len;
 }
+void ledger_need_of_all_watches(const struct ledger *ledger, need_set needs);
 /* NULL if no such instance is present. */
 void *ledger_subject(const struct ledger *ledger, enum domain domain, unsigned number);

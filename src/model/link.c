@@ -36,6 +36,14 @@ double link_bytes_per_second(const struct link *link)
     return link_lanes(link) * speeds[link->speed].data_gbps * 1e9 / 8;
 }
 
+double link_best_gbps(const struct link *one, const struct link *other)
+{
+    int lanes = g_bit_nth_msf(one->supported_lanes & other->supported_lanes, -1);
+    int speed = g_bit_nth_msf(one->supported_speeds & other->supported_speeds, -1);
+
+    return lanes > 0 && speed > 0 ? lanes * speeds[speed].nominal_gbps : 0;
+}
+
 enum link_speed link_speed_named(const char *name)
 {
     for (enum link_speed speed = SPEED_SDR; speed < SPEED_COUNT; speed++)

@@ -19,7 +19,7 @@ enum link_speed {
     SPEED_COUNT
 };
 
-enum { PHYSICAL_LINK_UP = 5 };
+enum { STATE_DOWN = 1, PHYSICAL_LINK_UP = 5 };
 
 struct link {
     uint64_t gid_prefix;
@@ -27,9 +27,10 @@ struct link {
     uint16_t capabilities2;
     uint16_t lid, sm_lid; /* 0 until a subnet manager has set them */
     uint8_t sm_sl;
-    uint8_t state, physical_state; /* PortInfo's codes */
-    uint8_t lanes;                 /* 0 if unknown */
-    uint8_t speed;                 /* enum link_speed */
+    uint8_t state, physical_state;              /* PortInfo's codes */
+    uint8_t lanes;                              /* 0 if unknown */
+    uint8_t speed;                              /* enum link_speed */
+    uint16_t supported_lanes, supported_speeds; /* a bit for each count, and for each link_speed */
 };
 
 /* The LID if it can address a port, else 0. Unconfigured ports hold 0 or 0xffff. */
@@ -50,6 +51,9 @@ bool link_equal(const struct link *a, const struct link *b);
 unsigned link_lanes(const struct link *link);
 double link_lane_gbps(const struct link *link);        /* nominal: 14 for FDR */
 double link_bytes_per_second(const struct link *link); /* of data, after line coding */
+
+/* The nominal Gb/s of the best width and speed that both ends support; 0 if unknown. */
+double link_best_gbps(const struct link *one, const struct link *other);
 
 /* The speed with a name such as "EDR", or SPEED_UNKNOWN. */
 enum link_speed link_speed_named(const char *name);

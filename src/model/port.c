@@ -26,6 +26,13 @@ static void port_free(gpointer data)
     g_free(port);
 }
 
+const char *node_type_name(unsigned type)
+{
+    static const char *const names[] = { NULL, "CA", "Switch", "Router", "iWARP RNIC" };
+
+    return type < G_N_ELEMENTS(names) ? names[type] : "Unknown";
+}
+
 struct node *node_new(uint64_t guid)
 {
     struct node *node = g_new0(struct node, 1);
@@ -62,12 +69,19 @@ const struct port *node_find_port(const struct node *node, unsigned number)
     return number < node->ports->len ? node->ports->pdata[number] : NULL;
 }
 
+struct horizon horizon_at(int64_t since)
+{
+    struct horizon horizon;
+
+    for (unsigned facet = 0; facet < FACET_COUNT; facet++)
+        horizon.since[facet] = MAX(since, 1);
+    return horizon;
+}
+
 bool port_is_fresh(const struct port *port, facet_set facets, const struct horizon *horizon)
 {
-    int64_t since = port->node->stalled ? horizon->since : horizon->backlog_since;
-
     for (; facets; facets &= facets - 1)
-        if (port->fresh_at[__builtin_ctz(facets)] < since)
+        if (port->fresh_at[__builtin_ctz(facets)] < horizon->since[__builtin_ctz(facets)])
             return false;
     return true;
 }
@@ -85,6 +99,13 @@ const struct port *port_current_peer(const struct port *port, const struct horiz
                    port_is_fresh(port, FACET(FACET_ERRORS), horizon);
 
     return checked ? port->peer : NULL;
+}
+
+bool port_far_end_is_down(const struct port *port, int64_t since)
+{
+    const struct port *far = port->last_peer;
+
+    return far && far->fresh_at[FACET_LINK] >= since && !link_is_up(&far->link);
 }
 
 static void measure_load(struct port *port)

@@ -12,7 +12,8 @@ enum node_type { NODE_ADAPTER = 1, NODE_SWITCH, NODE_ROUTER };
 struct identity {
     uint64_t node_guid, port_guid;
     uint32_t vendor;
-    uint8_t type, port_count, port_number;
+    uint8_t type, port_number;
+    uint8_t port_count; /* 0 if unknown, as sysfs leaves it for a switch */
 };
 
 /* The things about a port that are read, and go stale, separately. */
@@ -21,13 +22,15 @@ enum facet {
     FACET_ERRORS = PART_ERRORS, /* with PortXmitWait, which comes in the same MAD */
     FACET_LINK,
     FACET_PEER,
-    FACET_NAME, /* the node's description and LID */
+    FACET_NAME,     /* the node's description and LID */
+    FACET_IDENTITY, /* asks for a proof of who is at the LID, and for what the node offers */
     FACET_COUNT
 };
 
 typedef unsigned facet_set;
 
 #define FACET(facet) (1U << (facet))
+#define FACETS_ALL (FACET(FACET_COUNT) - 1)
 #define FACETS_COUNTERS (FACET(FACET_DATA) | FACET(FACET_ERRORS))
 
 struct node {
@@ -35,7 +38,7 @@ struct node {
     uint8_t type, port_count;
     uint16_t lid;       /* of a switch */
     bool transient;     /* has no GUID of its own, so its totals are not saved */
-    bool stalled;       /* a reply is overdue */
+    bool in_fabric;     /* a discovery has found it */
     bool skipped;       /* the current fetch leaves this switch out */
     int64_t claimed_at; /* when a collector last undertook to read the whole switch */
     char *name;         /* printable; NULL until known */
@@ -49,9 +52,23 @@ struct far_end {
     uint64_t total[CTR_XMIT_WAIT - CTR_XMIT_DATA], last[CTR_XMIT_WAIT - CTR_XMIT_DATA];
 };
 
+/* A reset that a client is waiting for. */
+struct reset {
+    counter_set counters;
+    unsigned domain; /* the instance domain that it was stored through */
+    int64_t deadline;
+    bool taken; /* by a collector */
+    int result; /* -EINPROGRESS, then 0 or -errno */
+};
+
 struct port {
     struct node *node;
-    struct port *peer; /* NULL while unknown */
+    struct port *peer;      /* NULL while unknown */
+    struct port *last_peer; /* as discovery last saw it */
+    const void *sweeper;    /* the site whose fabric it belongs to, or NULL */
+    int64_t linked_on;      /* Unix time when discovery last saw a link; 0 if not a fabric port */
+    struct reset *reset;    /* NULL unless one is being stored */
+    const char *last_reset; /* the group's name, or NULL */
     uint64_t guid;
     uint8_t number;
     bool refuses_counters;
@@ -69,13 +86,17 @@ struct port {
 
 /* How old a reading may be and still be served. */
 struct horizon {
-    int64_t since;         /* the start of the fetch */
-    int64_t backlog_since; /* earlier, if the sweep was too large to finish in time */
+    int64_t since[FACET_COUNT];
 };
+
+/* The same time for every facet. */
+struct horizon horizon_at(int64_t since);
 
 facet_set facets_of_counters(counter_set counters);
 counter_set counters_of_facets(facet_set facets);
 
+/* As hca.type gives it; NULL for 0. */
+const char *node_type_name(unsigned type);
 struct node *node_new(uint64_t guid);
 void node_free(struct node *node);
 /* The port with this number, made if need be. */
@@ -89,6 +110,9 @@ bool port_has_counters(const struct port *port, counter_set counters,
                        const struct horizon *horizon);
 /* The peer, if the port has just shown that its cable is still in place; else NULL. */
 const struct port *port_current_peer(const struct port *port, const struct horizon *horizon);
+
+/* Whether the port at the far end of the cable has been seen to be down since a time. */
+bool port_far_end_is_down(const struct port *port, int64_t since);
 
 struct totals_change port_add_reading(struct port *port, const struct reading *reading,
                                       bool proven);

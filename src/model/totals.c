@@ -58,7 +58,7 @@ static uint64_t rise_of(const struct totals *totals, const struct reading *readi
         return raw - totals->last[id];
     change->restarted |= counter;
     /* A fall that stays above the proven reading only shows that the last one was foreign. */
-    return (totals->doubted & counter) && raw >= totals->proven[id] ? 0 : raw;
+    return (totals->doubted & counter) && raw >= totals->proven[id - CTR_XMIT_DATA] ? 0 : raw;
 }
 
 struct totals_change totals_add(struct totals *totals, const struct reading *reading, bool proven)
@@ -79,8 +79,8 @@ struct totals_change totals_add(struct totals *totals, const struct reading *rea
             totals->total[id] += rise;
             totals->last[id] = raw;
             totals->per_second[id] = (float)((double)rise * per_second);
-            if (proven)
-                totals->proven[id] = raw;
+            if (proven && id >= CTR_XMIT_DATA)
+                totals->proven[id - CTR_XMIT_DATA] = raw;
             if (rise)
                 change.rose |= COUNTER(id);
             if (raw == counter_narrow_max(id) && !(reading->wide & COUNTER(id)))
@@ -98,8 +98,8 @@ struct totals_change totals_add(struct totals *totals, const struct reading *rea
 
 void totals_doubt(struct totals *totals)
 {
-    for_each_counter (id, totals->known)
-        if (totals->last[id] != totals->proven[id])
+    for_each_counter (id, totals->known & COUNTERS_TRAFFIC)
+        if (totals->last[id] != totals->proven[id - CTR_XMIT_DATA])
             totals->doubted |= COUNTER(id);
 }
 

@@ -35,7 +35,8 @@ struct totals {
     int64_t read_at[PART_COUNT];
     uint64_t total[COUNTER_COUNT];
     uint64_t last[COUNTER_COUNT];
-    uint64_t proven[COUNTER_COUNT]; /* the last reading known to be this port's */
+    /* The last traffic readings known to be this port's. Errors never rise without proof. */
+    uint64_t proven[COUNTER_COUNT - CTR_XMIT_DATA];
     float per_second[COUNTER_COUNT];
 };
 

@@ -14,7 +14,6 @@ struct watch *watch_new(const struct listing *listing, int timeout_ms)
     watch->listing.name = g_strdup(listing->name);
     watch->listing.via_device = g_strdup(listing->via_device);
     watch->timeout_ms = timeout_ms;
-    watch->reset.last_group = "none";
     return watch;
 }
 

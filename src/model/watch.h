@@ -17,23 +17,23 @@ struct listing {
 /* What a fetch needs. The first few are facets of the watched port itself. */
 typedef unsigned need_set;
 
-#define NEED_OWN (FACETS_COUNTERS | FACET(FACET_LINK))
+#define NEED_OWN (FACETS_COUNTERS | FACET(FACET_LINK) | FACET(FACET_IDENTITY))
 #define NEED_PEER FACET(FACET_PEER)
 #define NEED_PEER_DATA FACET(FACET_COUNT)
 #define NEED_SWITCH(facets) ((facets) << (FACET_COUNT + 1))
 #define SWITCH_FACETS(needs) ((needs) >> (FACET_COUNT + 1))
+
+/* What a fetch needs of the fabric. */
+struct fabric_needs {
+    facet_set of_ports, of_switches;
+    const GPtrArray *ports; /* NULL for all of them */
+};
 
 struct watch {
     struct listing listing;
     struct port *port; /* NULL until found */
     int timeout_ms;
     need_set needs; /* of the current fetch */
-    struct {
-        const char *last_group;
-        counter_set counters; /* asked for, and not yet taken up by the collector */
-        int64_t deadline;
-        int result; /* -EINPROGRESS, then 0 or -errno */
-    } reset;
 };
 
 /* Frees what a listing holds. */

@@ -1,16 +1,17 @@
 #include "pmda/agent.h"
 
 #include "metrics/table.h"
+#include "pmda/fetch.h"
+#include "pmda/labels.h"
 #include "pmda/store.h"
 
-/* PCP's fetch callback carries no pointer of ours. */
+/* PCP's label callback carries no pointer of ours. */
 static struct {
     struct monitor *monitor;
     GArray *metrics;
     pmdaMetric *descriptors;
     pmdaIndom indoms[DOMAIN_COUNT];
-    unsigned generations[DOMAIN_COUNT]; /* of the ledger, when indoms[] was filled */
-    struct view view;
+    const struct ledger *labelled;
     char *help;
 } agent;
 
@@ -22,120 +23,98 @@ static const struct metric *metric_with(pmID pmid)
     return NULL;
 }
 
-static void update_indoms(const struct ledger *ledger)
+/* DOMAIN_NONE if it is none of ours. */
+static enum domain domain_of(pmInDom indom)
 {
-    for (unsigned domain = 0; domain < DOMAIN_COUNT; domain++) {
-        const struct instance_table *table = &ledger->instances[domain];
-        pmdaIndom *indom = &agent.indoms[domain];
+    enum domain domain = 0;
 
-        if (agent.generations[domain] == table->generation)
-            continue;
-        agent.generations[domain] = table->generation;
-        indom->it_set = g_renew(pmdaInstid, indom->it_set, table->by_number->len);
-        indom->it_numinst = 0;
-        for (unsigned number = 0; number < table->by_number->len; number++) {
-            const struct instance *instance = table->by_number->pdata[number];
-
-            if (instance && instance->subject)
-                indom->it_set[indom->it_numinst++] =
-                    (pmdaInstid){ instance->number, instance->name };
-        }
-    }
-}
-
-static void need_of_all_ports(const struct ledger *ledger, need_set needs)
-{
-    for (unsigned number = 0; number < ledger_instance_limit(ledger, DOMAIN_PORT); number++) {
-        struct watch *watch = ledger_subject(ledger, DOMAIN_PORT, number);
-
-        if (watch)
-            watch->needs |= needs;
-    }
-}
-
-/* Only the instances that the client's profile names are swept. */
-static void need_of_profile(const struct ledger *ledger, const need_set *needs, pmdaExt *pmda)
-{
-    int number;
-
-    if (needs[DOMAIN_PORT]) {
-        __pmdaStartInst(agent.indoms[DOMAIN_PORT].it_indom, pmda);
-        while (__pmdaNextInst(&number, pmda))
-            ((struct watch *)ledger_subject(ledger, DOMAIN_PORT, (unsigned)number))->needs =
-                needs[DOMAIN_PORT];
-    }
-    if (needs[DOMAIN_SWITCH]) {
-        const pmdaIndom *switches = &agent.indoms[DOMAIN_SWITCH];
-
-        for (int i = 0; i < switches->it_numinst; i++)
-            ((struct node *)ledger_subject(ledger, DOMAIN_SWITCH,
-                                           (unsigned)switches->it_set[i].i_inst))
-                ->skipped = true;
-        __pmdaStartInst(switches->it_indom, pmda);
-        while (__pmdaNextInst(&number, pmda))
-            ((struct node *)ledger_subject(ledger, DOMAIN_SWITCH, (unsigned)number))->skipped =
-                false;
-        /* Switches are found through the ports that lead to them. */
-        need_of_all_ports(ledger, needs[DOMAIN_SWITCH]);
-    }
-}
-
-/* Reads the ledger only: the sweep is over by now. */
-static int ib_fetch_val(pmdaMetric *descriptor, unsigned int number, pmAtomValue *value)
-{
-    const struct metric *metric = descriptor->m_user;
-    const void *subject = NULL;
-
-    if (!metric)
-        return PM_ERR_PMID;
-    if (metric->domain != DOMAIN_NONE) {
-        subject = ledger_subject(agent.view.ledger, metric->domain, number);
-        if (!subject)
-            return PMDA_FETCH_NOVALUES;
-    }
-    return metric->read(metric, subject, &agent.view, value) ? PMDA_FETCH_STATIC
-                                                             : PMDA_FETCH_NOVALUES;
+    while (domain < DOMAIN_COUNT && agent.indoms[domain].it_indom != indom)
+        domain++;
+    return domain;
 }
 
 static int on_fetch(int count, pmID *pmids, pmdaResult **result, pmdaExt *pmda)
 {
-    const struct ledger *ledger = monitor_enter(agent.monitor);
-    need_set needs[DOMAIN_COUNT + 1] = { 0 };
-    int status;
+    g_autofree const struct metric **metrics = g_new(const struct metric *, count);
 
-    for (int i = 0; i < count; i++) {
-        const struct metric *metric = metric_with(pmids[i]);
+    for (int i = 0; i < count; i++)
+        metrics[i] = metric_with(pmids[i]);
+    *result = fetch_values(agent.monitor, pmids, metrics, count, pmda);
+    return 0;
+}
 
-        if (metric)
-            needs[metric->domain] |= metric->needs;
+/* Shows PCP's library the instances numbered from `first` to below `end`, until the lock goes. */
+static void show_instances(const struct ledger *ledger, enum domain domain, unsigned first,
+                           unsigned end)
+{
+    const GPtrArray *instances = ledger->instances[domain].by_number;
+    pmdaIndom *indom = &agent.indoms[domain];
+
+    end = MIN(end, instances->len);
+    indom->it_set = g_renew(pmdaInstid, indom->it_set, first < end ? end - first : 0);
+    indom->it_numinst = 0;
+    for (unsigned number = first; number < end; number++) {
+        const struct instance *instance = instances->pdata[number];
+
+        if (instance && instance->subject)
+            indom->it_set[indom->it_numinst++] = (pmdaInstid){ instance->number, instance->name };
     }
-    update_indoms(ledger);
-    need_of_profile(ledger, needs, pmda);
-    if (needs[DOMAIN_PORT] || needs[DOMAIN_SWITCH])
-        agent.view.horizon = monitor_refresh(agent.monitor);
-    agent.view.ledger = ledger;
-    agent.view.now = g_get_monotonic_time();
-    update_indoms(ledger);
-    status = pmdaFetch(count, pmids, result, pmda);
-    monitor_leave(agent.monitor);
-    return status;
+}
+
+/* The library searches its table from end to end, so it is shown only the one that is sought. */
+static bool show_sought(const struct ledger *ledger, enum domain domain, int number,
+                        const char *name)
+{
+    const struct instance *named =
+        name ? g_hash_table_lookup(ledger->instances[domain].by_name, name) : NULL;
+    unsigned sought = (unsigned)(named ? named->number : number);
+
+    if (!name && number == (int)PM_IN_NULL) {
+        show_instances(ledger, domain, 0, G_MAXUINT);
+        return false;
+    }
+    show_instances(ledger, domain, sought, sought + 1);
+    return agent.indoms[domain].it_numinst;
 }
 
 static int on_instance(pmInDom indom, int number, char *name, pmInResult **result, pmdaExt *pmda)
 {
-    const struct ledger *ledger = monitor_enter(agent.monitor);
-    const struct instance_table *switches = &ledger->instances[DOMAIN_SWITCH];
-    const struct instance *named = name ? g_hash_table_lookup(switches->by_name, name) : NULL;
+    enum domain domain = domain_of(indom);
+    const struct ledger *ledger;
     int status;
 
+    if (domain == DOMAIN_NONE)
+        return PM_ERR_INDOM;
+    ledger = monitor_enter(agent.monitor);
     /* No switch is known before a client has shown an interest in one. */
-    if (indom == agent.indoms[DOMAIN_SWITCH].it_indom && !(named && named->subject) &&
-        !ledger_subject(ledger, DOMAIN_SWITCH, (unsigned)number)) {
-        need_of_all_ports(ledger, NEED_PEER);
-        monitor_refresh(agent.monitor);
+    if (!show_sought(ledger, domain, number, name) && domain == DOMAIN_SWITCH) {
+        ledger_need_of_all_watches(ledger, NEED_PEER);
+        monitor_refresh(agent.monitor, &(struct fabric_needs){ 0 });
+        show_sought(ledger, domain, number, name);
     }
-    update_indoms(ledger);
     status = pmdaInstance(indom, number, name, result, pmda);
+    monitor_leave(agent.monitor);
+    return status;
+}
+
+static int on_instance_label(pmInDom indom, unsigned int number, pmLabelSet **set)
+{
+    return labels_add(agent.labelled, domain_of(indom), number, set);
+}
+
+static int on_label(int ident, int type, pmLabelSet **sets, pmdaExt *pmda)
+{
+    enum domain domain = type == PM_LABEL_INSTANCES ? domain_of((pmInDom)ident) : DOMAIN_NONE;
+    pmProfile *profile = pmda->e_prof;
+    int status;
+
+    agent.labelled = monitor_enter(agent.monitor);
+    if (domain != DOMAIN_NONE)
+        show_instances(agent.labelled, domain, 0, G_MAXUINT);
+    /* The library would leave out what the last fetch, perhaps another client's, left out. */
+    pmda->e_prof = NULL;
+    status = pmdaLabel(ident, type, sets, pmda);
+    pmda->e_prof = profile;
     monitor_leave(agent.monitor);
     return status;
 }
@@ -143,14 +122,14 @@ static int on_instance(pmInDom indom, int number, char *name, pmInResult **resul
 static char *help_of(int ident, int type)
 {
     const struct metric *metric = (type & PM_TEXT_PMID) ? metric_with((pmID)ident) : NULL;
+    enum domain domain = (type & PM_TEXT_INDOM) ? domain_of((pmInDom)ident) : DOMAIN_NONE;
     bool one_line = type & PM_TEXT_ONELINE;
 
     if (metric)
         return one_line ? metric_one_line_help(metric) : metric_long_help(metric);
-    for (unsigned domain = 0; (type & PM_TEXT_INDOM) && domain < DOMAIN_COUNT; domain++)
-        if (agent.indoms[domain].it_indom == (pmInDom)ident)
-            return g_strdup(one_line ? domain_one_line_help(domain) : domain_long_help(domain));
-    return NULL;
+    if (domain == DOMAIN_NONE)
+        return NULL;
+    return g_strdup(one_line ? domain_one_line_help(domain) : domain_long_help(domain));
 }
 
 /* Help comes from the rows, so the agent needs no installed file. */
@@ -190,7 +169,9 @@ void agent_init(pmdaInterface *dispatch)
     dispatch->version.seven.text = on_text;
     dispatch->version.seven.store = on_store;
     dispatch->version.seven.attribute = on_attribute;
-    pmdaSetFetchCallBack(dispatch, ib_fetch_val);
+    dispatch->version.seven.label = on_label;
+    pmdaSetLabelCallBack(dispatch, on_instance_label);
+    pmdaSetResultCallBack(dispatch, fetch_release);
     pmdaSetEndContextCallBack(dispatch, store_forget_client);
     pmdaSetCommFlags(dispatch, PMDA_FLAG_AUTHORIZE);
     pmdaSetFlags(dispatch, PMDA_EXT_FLAG_HASHED);

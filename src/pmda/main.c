@@ -1,5 +1,6 @@
 /* pmdaib: the command line, and the life of the process. */
 #include <fcntl.h>
+#include <malloc.h>
 #include <pwd.h>
 #include <signal.h>
 #include <stdio.h>
@@ -7,6 +8,7 @@
 
 #include "config/portlist.h"
 #include "config/source.h"
+#include "fabric/discover.h"
 #include "host/sysfs.h"
 #include "metrics/metric.h"
 #include "model/text.h"
@@ -14,19 +16,21 @@
 
 /* A thread that is stuck in a driver must not keep a dismissed agent alive. */
 enum { SHUTDOWN_SECONDS = 3 };
+enum { LARGE_BLOCK_BYTES = 128 << 10 };
 
 /* Of --check, when the agent would start but leave part of the port list out. */
 enum { EXIT_BAD_LINES = 2 };
 
 struct command {
     const char *port_list, *settings_file, *user; /* as given; NULL if not */
-    bool write_list, check;
+    bool write_list, check, fabric;
 };
 
 static pmLongOptions long_options[] = {
     PMDA_OPTIONS_HEADER("Options"),
     { "config", 1, 'c', "FILE", "port list [default $PCP_PMDAS_DIR/infiniband/config]" },
     { "settings", 1, 's', "FILE", "settings [default $PCP_SYSCONF_DIR/infiniband/pmdaib.conf]" },
+    { "fabric", 0, 'F', 0, "also serve every port of the subnet" },
     { "write", 0, 'w', 0, "write a port list of this host's ports, and exit" },
     { "check", 0, 'C', 0, "check the settings, print the port list as it is read, and exit" },
     PMDAOPT_DEBUG,
@@ -39,7 +43,7 @@ static pmLongOptions long_options[] = {
 
 static struct command parse_command(int argc, char **argv, pmdaInterface *dispatch)
 {
-    pmdaOptions options = { .short_options = "Cc:D:d:Hl:s:U:w", .long_options = long_options };
+    pmdaOptions options = { .short_options = "Cc:D:d:FHl:s:U:w", .long_options = long_options };
     struct command command = { 0 };
     bool wants_help = false;
 
@@ -50,6 +54,7 @@ static struct command parse_command(int argc, char **argv, pmdaInterface *dispat
             command.settings_file = options.optarg;
         command.write_list |= letter == 'w';
         command.check |= letter == 'C';
+        command.fabric |= letter == 'F';
         wants_help |= letter == 'H';
     }
     if (wants_help || options.errors || options.optind < argc) {
@@ -100,6 +105,7 @@ static bool prepare(const struct command *command, struct monitor_options *optio
 
         good = complain_of_all(problems);
     }
+    options->settings.fabric |= command->fabric;
     // cppcheck-suppress getpwnamCalled ; there is one thread so far
     if (command->user && !getpwnam(command->user))
         g_set_error(&error, CONFIG_ERROR, 0, "-U %s: no such user", command->user);
@@ -166,6 +172,8 @@ static int serve(pmdaInterface *dispatch, const struct monitor_options *options)
         sigaddset(&signals, endings[i]);
         signal(endings[i], on_signal);
     }
+    /* Else glibc keeps the room of each thread's largest reply, topology or state file for good. */
+    mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK_BYTES);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     agent_init(dispatch);
@@ -193,6 +201,7 @@ static int run(const struct command *command, pmdaInterface *dispatch)
                                        .state_file = state_file,
                                        .ports_opened = become_user,
                                        .data = (void *)command->user };
+    int status;
 
     if (command->write_list)
         return write_port_list(command->port_list ? command->port_list : usual_list);
@@ -201,12 +210,14 @@ static int run(const struct command *command, pmdaInterface *dispatch)
         pmdaOpenLog(dispatch);
     }
     g_log_set_default_handler(log_to_pcp, NULL);
-    if (!prepare(command, &options))
-        return EXIT_FAILURE;
-    if (command->check)
-        return options.port_list ? print_port_list(options.port_list) : EXIT_SUCCESS;
+    status = prepare(command, &options) ? EXIT_SUCCESS : EXIT_FAILURE;
     close(first_stderr);
-    return serve(dispatch, &options);
+    if (status == EXIT_SUCCESS && !command->check)
+        status = serve(dispatch, &options);
+    else if (status == EXIT_SUCCESS && options.port_list)
+        status = print_port_list(options.port_list);
+    settings_clear(&options.settings);
+    return status;
 }
 
 int main(int argc, char **argv)
@@ -214,6 +225,8 @@ int main(int argc, char **argv)
     static pmdaInterface dispatch;
     struct command command;
 
+    if (argc > 1 && g_str_equal(argv[1], DISCOVER_ARGUMENT))
+        return discover_main(argc, argv);
     pmSetProgname(argv[0]);
     pmdaDaemon(&dispatch, PMDA_INTERFACE_7, pmGetProgname(), AGENT_DOMAIN, "infiniband.log", NULL);
     command = parse_command(argc, argv, &dispatch);

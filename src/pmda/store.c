@@ -15,7 +15,7 @@ static const struct group {
 };
 
 struct change {
-    enum store_kind kind;
+    const struct metric *metric;
     void *subject;
     uint32_t number;
     const struct group *group;
@@ -77,7 +77,7 @@ static int parse_value(const struct ledger *ledger, const struct metric *metric,
 {
     uint32_t max;
 
-    change->kind = metric->store;
+    change->metric = metric;
     change->subject = ledger_subject(ledger, metric->domain, (unsigned)value->inst);
     if (!change->subject)
         return PM_ERR_INST;
@@ -113,37 +113,43 @@ static int parse_changes(const struct ledger *ledger, const pmdaResult *result, 
     return 0;
 }
 
+static int reset_all(struct monitor *monitor, enum domain domain, const GPtrArray *subjects,
+                     const struct group *group)
+{
+    g_autofree int *results = g_new(int, subjects->len);
+    unsigned done = 0;
+    int error = 0;
+
+    monitor_reset(monitor, domain, subjects, group->counters, results);
+    for (unsigned i = 0; i < subjects->len; i++) {
+        if (results[i]) {
+            error = results[i];
+        } else {
+            subject_port(domain, subjects->pdata[i])->last_reset = group->name;
+            done++;
+        }
+    }
+    g_message("root reset %s: %u of %u ports confirmed", group->name, done, subjects->len);
+    return error;
+}
+
 static int apply_resets(struct monitor *monitor, const GArray *changes)
 {
-    g_autoptr(GPtrArray) watches = g_ptr_array_new();
-    const struct group *group = NULL;
-    int error = 0;
+    g_autoptr(GPtrArray) subjects = g_ptr_array_new();
+    const struct change *first = NULL;
 
     for (unsigned i = 0; i < changes->len; i++) {
         const struct change *change = &g_array_index(changes, struct change, i);
 
-        if (change->kind != STORE_RESET)
+        if (change->metric->store != STORE_RESET)
             continue;
+        first = first ? first : change;
         /* One batch of resets is all that fits into the time that pmcd allows. */
-        if (group && group != change->group)
+        if (change->group != first->group || change->metric != first->metric)
             return PM_ERR_BADSTORE;
-        group = change->group;
-        g_ptr_array_add(watches, change->subject);
+        g_ptr_array_add(subjects, change->subject);
     }
-    if (!group)
-        return 0;
-    monitor_reset(monitor, watches, group->counters);
-    for (unsigned i = 0; i < watches->len; i++) {
-        struct watch *watch = watches->pdata[i];
-
-        g_message("%s: reset of %s: %s", watch->listing.name, group->name,
-                  watch->reset.result ? g_strerror(-watch->reset.result) : "done");
-        if (watch->reset.result)
-            error = watch->reset.result;
-        else
-            watch->reset.last_group = group->name;
-    }
-    return error;
+    return first ? reset_all(monitor, first->metric->domain, subjects, first->group) : 0;
 }
 
 static void apply_numbers(const GArray *changes)
@@ -151,9 +157,9 @@ static void apply_numbers(const GArray *changes)
     for (unsigned i = 0; i < changes->len; i++) {
         const struct change *change = &g_array_index(changes, struct change, i);
 
-        if (change->kind == STORE_TIMEOUT)
+        if (change->metric->store == STORE_TIMEOUT)
             ((struct watch *)change->subject)->timeout_ms = (int)change->number;
-        else if (change->kind == STORE_HIWAT)
+        else if (change->metric->store == STORE_HIWAT)
             *(uint32_t *)change->subject = change->number;
     }
 }

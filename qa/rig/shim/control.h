@@ -13,6 +13,8 @@ enum rig_trait {
     RIG_IGNORES_SET = 1 << 4, /* acknowledges it, and clears nothing */
     RIG_DROPS_SET = 1 << 5,
     RIG_DROPS_SMP = 1 << 6,
+    RIG_IGNORES_WIDE_SET = 1 << 7,
+    RIG_NARROW_PORT_0 = 1 << 8, /* which alone refuses PortCountersExtended */
 };
 
 /* Counts that are added to ibsim's: banked + per_second * (now - since) - cleared. */
@@ -23,7 +25,7 @@ struct rig_port {
     uint64_t cleared[2][RIG_COUNTERS]; /* in PortCounters, and in PortCountersExtended */
 };
 
-/* Directed routes are all counted under LID 0. */
+/* Directed routes all go under LID 0, and are counted if they leave the host. */
 struct rig_node {
     uint32_t traits;
     uint32_t latency_us; /* 0 for the fabric's */
@@ -38,7 +40,9 @@ struct rig_control {
     uint32_t device_gone;
     uint32_t smp_denied;
     uint32_t most_in_flight;
-    uint32_t unused;
+    uint32_t split; /* see twin.h */
+    /* Zeroing the first starts a stopwatch on the counted process's performance MADs. */
+    int64_t first_perf_ns, last_perf_ns;
     struct rig_node nodes[RIG_LIDS];
     struct rig_port ports[];
 };

@@ -73,6 +73,13 @@ static void add_counts(struct rig_port *port, uint8_t *asked, bool clears, bool 
     }
 }
 
+bool counters_ignore_set(const struct rig_node *node, const uint8_t *request)
+{
+    return (node->traits & RIG_IGNORES_SET) ||
+           ((node->traits & RIG_IGNORES_WIDE_SET) &&
+            mad_get_field((void *)request, 0, IB_MAD_ATTRID_F) == IB_GSI_PORT_COUNTERS_EXT);
+}
+
 void counters_amend(struct rig_control *control, const struct rig_node *node,
                     const uint8_t *request, uint8_t *reply, int64_t now_ns)
 {
@@ -85,10 +92,11 @@ void counters_amend(struct rig_control *control, const struct rig_node *node,
     attribute = mad_get_field(reply, 0, IB_MAD_ATTRID_F);
     port = mad_get_field(asked, 0, IB_PC_PORT_SELECT_F);
     wide = attribute == IB_GSI_PORT_COUNTERS_EXT;
-    clears = request[3] == IB_MAD_METHOD_SET && !(node->traits & RIG_IGNORES_SET);
+    clears = request[3] == IB_MAD_METHOD_SET && !counters_ignore_set(node, request);
     if (attribute == CLASS_PORT_INFO)
         amend_class_port_info(node->traits, data);
-    else if (wide && (node->traits & RIG_NARROW_ONLY))
+    else if (wide &&
+             (node->traits & (port ? RIG_NARROW_ONLY : RIG_NARROW_ONLY | RIG_NARROW_PORT_0)))
         mad_set_field(reply, 0, IB_MAD_STATUS_F, UNSUPPORTED_ATTRIBUTE);
     else if ((wide || attribute == IB_GSI_PORT_COUNTERS) && node->first_port && port != 0xff &&
              !mad_get_field(reply, 0, IB_MAD_STATUS_F))

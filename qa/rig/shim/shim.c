@@ -1,8 +1,7 @@
 /*
  * A preload, ahead of libumad2sim.so, that makes ibsim behave more like a kernel and a fabric:
  * each node serves one MAD at a time and takes its time, replies reorder, and a lost MAD is sent
- * again and at last comes back as a bare header. A device named twinN stands for the adapter on
- * port N of this host's switch, so that one process can have several.
+ * again and at last comes back as a bare header.
  */
 #include <dlfcn.h>
 #include <errno.h>
@@ -19,10 +18,12 @@
 #include <unistd.h>
 
 #include "counters.h"
+#include "twin.h"
 
-enum { SIZE = 256, HEADER = 24, FLIGHTS = 2048, HANDLES = 16, FIRST_HANDLE = 3000 };
-enum { CLASS = 1, METHOD = 3, HOP_COUNT = 7, TID = 12, ATTRIBUTE = 17, PATH = 128 };
-enum { CLASS_SA = 3, CLASS_PERF = 4, CLASS_DIRECTED = 0x81, NODE_INFO = 0x11, NODE_PORT = 64 + 36 };
+enum { SIZE = 256, HEADER = 24, FLIGHTS = 8192, HANDLES = 16, FIRST_HANDLE = 3000 };
+enum { RESPONSE = 0x80, SOCKET_ROOM = 200 };
+enum { CLASS = 1, METHOD = 3, HOP_COUNT = 7, TID = 12, PATH = 128 };
+enum { CLASS_SA = 3, CLASS_PERF = 4, CLASS_DIRECTED = 0x81 };
 
 /* libumad2sim fills the rest of a reply from beyond its buffer. */
 enum { SOUND_BYTES = 224 };
@@ -47,7 +48,7 @@ struct flight {
 
 struct handle {
     bool open;
-    uint8_t twin_port;
+    struct twin twin;
     unsigned count, at_simulator;
     struct flight *heap[FLIGHTS]; /* by due_ns */
 };
@@ -169,14 +170,9 @@ static void forward(struct flight *flight)
 
     flight->tid = ++serial * FLIGHTS + (uint32_t)(flight - flights);
     memcpy(packet.mad + TID, &flight->tid, sizeof(flight->tid));
-    if (packet.mad[METHOD] == 2 && (node_of(flight)->traits & RIG_IGNORES_SET))
+    if (packet.mad[METHOD] == 2 && counters_ignore_set(node_of(flight), packet.mad))
         packet.mad[METHOD] = 1;
-    if (packet.mad[CLASS] == CLASS_DIRECTED && flight->handle->twin_port &&
-        !packet.mad[HOP_COUNT]) {
-        packet.mad[HOP_COUNT] = 2;
-        packet.mad[PATH + 1] = 1;
-        packet.mad[PATH + 2] = flight->handle->twin_port;
-    }
+    twin_reroute(&flight->handle->twin, packet.mad);
     flight->handle->at_simulator++;
     real_send(simulator, (int)packet.umad.agent_id, &packet, SIZE, 1000, 0);
 }
@@ -197,6 +193,34 @@ static void try_once(struct flight *flight, int64_t now)
     forward(flight);
 }
 
+static struct flight *new_flight(struct handle *handle, const struct packet *packet, int size)
+{
+    struct flight *flight;
+
+    if (!free_count && used_count == FLIGHTS)
+        abort();
+    flight = &flights[free_count ? free_flights[--free_count] : used_count++];
+    memcpy(&flight->request, packet, sizeof(ib_user_mad_t) + (size_t)(size < SIZE ? size : SIZE));
+    flight->handle = handle;
+    flight->place = place_of(&flight->request);
+    flight->sent_ns = 0;
+    put_in_heap(flight, handle->count++);
+    in_flight++;
+    in_flight_at[flight->place]++;
+    return flight;
+}
+
+/* A subnet manager is also asked questions, which reach it at once. */
+static void pass_on(const struct packet *packet, int size)
+{
+    struct flight *flight = new_flight(&handles[0], packet, size);
+
+    flight->stage = ANSWERED;
+    flight->reply = *packet;
+    flight->reply.umad.length = (uint32_t)size;
+    set_due(flight, 0);
+}
+
 static void take_replies(void)
 {
     struct packet packet;
@@ -205,6 +229,10 @@ static void take_replies(void)
         struct flight *flight;
         uint32_t tid;
 
+        if (!packet.umad.status && !(packet.mad[METHOD] & RESPONSE)) {
+            pass_on(&packet, size);
+            continue;
+        }
         memcpy(&tid, packet.mad + TID, sizeof(tid));
         flight = &flights[tid % FLIGHTS];
         if (!flight->handle || flight->tid != tid || flight->stage != AT_SIMULATOR)
@@ -231,8 +259,11 @@ static void note_sent(const struct flight *flight)
     const uint8_t *mad = flight->request.mad;
 
     node->gets += mad[CLASS] == CLASS_PERF && mad[METHOD] == 1;
+    if (!control->first_perf_ns && mad[CLASS] == CLASS_PERF)
+        control->first_perf_ns = now_ns();
     node->sets += mad[METHOD] == 2;
-    node->smps += !flight->request.umad.addr.qpn;
+    node->smps +=
+        !flight->request.umad.addr.qpn && (mad[CLASS] != CLASS_DIRECTED || mad[HOP_COUNT]);
     node->queries += mad[CLASS] == CLASS_SA;
     if (in_flight_at[flight->place] > node->most_in_flight)
         node->most_in_flight = in_flight_at[flight->place];
@@ -253,20 +284,16 @@ int umad_send(int fd, int agent, void *umad, int length, int timeout_ms, int ret
 
     if (control->device_gone || (control->smp_denied && !((ib_user_mad_t *)umad)->addr.qpn))
         return fail(control->device_gone ? EIO : EPERM);
+    if (!timeout_ms || (((struct packet *)umad)->mad[METHOD] & RESPONSE))
+        return real_send(simulator, agent, umad, length, 0, 0);
     pthread_mutex_lock(&lock);
-    if (!free_count && used_count == FLIGHTS)
-        abort();
-    flight = &flights[free_count ? free_flights[--free_count] : used_count++];
-    memcpy(&flight->request, umad, sizeof(ib_user_mad_t) + (size_t)(length < SIZE ? length : SIZE));
+    /* With too many MADs in its socket, ibsim and its client wait for each other for ever. */
+    while (handle->at_simulator >= SOCKET_ROOM && real_poll(simulator, 10) == 0)
+        take_replies();
+    flight = new_flight(handle, umad, length);
     flight->request.umad.agent_id = (uint32_t)agent;
     flight->request.umad.timeout_ms = (uint32_t)timeout_ms;
-    flight->handle = handle;
-    flight->place = place_of(&flight->request);
     flight->tries_left = (unsigned)retries;
-    flight->sent_ns = 0;
-    put_in_heap(flight, handle->count++);
-    in_flight++;
-    in_flight_at[flight->place]++;
     if (is_counted)
         note_sent(flight);
     try_once(flight, now_ns());
@@ -339,9 +366,9 @@ static int deliver(struct flight *flight, struct packet *packet)
     if (packet->mad[CLASS] == CLASS_PERF)
         counters_amend(control, node_of(flight), flight->request.mad, packet->mad,
                        flight->served_ns);
-    if (packet->mad[CLASS] == CLASS_DIRECTED && flight->handle->twin_port &&
-        packet->mad[ATTRIBUTE] == NODE_INFO && packet->mad[HOP_COUNT] == 1)
-        packet->mad[NODE_PORT] = flight->handle->twin_port;
+    twin_amend(&flight->handle->twin, control->split, flight->request.mad, packet->mad);
+    if (control->first_perf_ns > 0 && packet->mad[CLASS] == CLASS_PERF)
+        control->last_perf_ns = now_ns();
     return (int)packet->umad.length;
 }
 
@@ -363,7 +390,8 @@ int umad_recv(int fd, void *umad, int *length, int timeout_ms)
 int umad_open_port(const char *device, int port)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    bool is_twin = device && strncmp(device, "twin", 4) == 0;
+    struct twin twin = { 0 };
+    bool is_twin = device && twin_parse(device, &twin);
     int index = 0;
 
     pthread_once(&once, set_up);
@@ -374,7 +402,7 @@ int umad_open_port(const char *device, int port)
     while (index < HANDLES - 1 && handles[index].open)
         index++;
     handles[index].open = true;
-    handles[index].twin_port = is_twin ? (uint8_t)strtoul(device + 4, NULL, 10) : 0;
+    handles[index].twin = twin;
     pthread_mutex_unlock(&lock);
     return FIRST_HANDLE + index;
 }

@@ -1,0 +1,19 @@
+/*
+ * ibsim gives a process one adapter. A device named twin5 stands for the adapter on port 5 of the
+ * host's switch, and twin9_5 for the one on port 5 of the switch behind port 9.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct twin {
+    uint8_t hops, path[8]; /* from the host; no hops for the real device */
+};
+
+/* False if the name is not a twin's. */
+bool twin_parse(const char *device, struct twin *twin);
+/* Rewrites a directed route that starts at the twin into one that starts at the host. */
+void twin_reroute(const struct twin *twin, uint8_t *request);
+/* With `split`, 8x links read as down: one simulated fabric then passes for several subnets. */
+void twin_amend(const struct twin *twin, bool split, const uint8_t *request, uint8_t *reply);

@@ -1,0 +1,238 @@
+"""--fabric stays true while the fabric changes."""
+import hashlib
+import os
+import re
+import signal
+import time
+from pathlib import Path
+
+import pytest
+
+from qa.rig import process
+from qa.rig.control import Trait
+from qa.rig.process import wait_for
+from qa.rig.topology import Topology, fat_tree
+
+from .test_adapters import plug
+
+SYMBOL = "fabric.port.total.errors.symbol"
+SENT = "fabric.port.out.bytes"
+STATE = "fabric.port.state"
+
+
+@pytest.fixture
+def tree(new_fabric):
+    """Two spines, so that traffic can route around a cable. Each port has counts of its own."""
+    fabric = new_fabric(fat_tree(leaves=3, hosts_per_leaf=4, spines=2))
+    for index, port in enumerate(fabric.topology.ports(), 1):
+        fabric.control.add(port, SymbolErrorCounter=index, PortXmitData=index * 10**10)
+    return fabric
+
+
+def all_true(fabric, pmcd):
+    """Fails on any wrong value. True if no port lacks one."""
+    found = pmcd.fetch(SYMBOL, SENT, "fabric.port.lid", STATE)
+    ports = fabric.topology.ports()
+    for index, port in enumerate(ports, 1):
+        assert found[SYMBOL].get(port.instance, index) == index
+        assert found[SENT].get(port.instance, index * 4e10) == pytest.approx(index * 4e10, abs=1e8)
+    return (len(found[SYMBOL]) == len(ports) and set(found[STATE].values()) == {"Active"}
+            and found["fabric.port.lid"] == {port.instance: port.lid for port in ports})
+
+
+def down(pmcd):
+    return {name for name, state in pmcd.values(STATE).items() if state == "Down"}
+
+
+def test_pulled_cables_show_as_down_and_come_back(tree, sweep):
+    pmcd = sweep(tree)
+    pulled = tree["node9"][1], tree["leaf2"][5]
+    ends = {end.instance for port in pulled for end in (port, port.node.cables[port.number][0])}
+    for port in pulled:
+        tree.console(f"Unlink {port.id}")
+    wait_for(lambda: down(pmcd) == ends, "both ends of both cables", seconds=20, pause=0.2)
+    wait_for(lambda: pmcd.value("sweep.ports.answered") == 35, "the rest")
+    found = pmcd.fetch(SYMBOL, "fabric.port.rate", "fabric.port.peer.name", "sweep.ports.silent")
+    assert len(found[SYMBOL]) == 35 and found["sweep.ports.silent"][""] == 0
+    assert not ends & {*found["fabric.port.rate"], *found["fabric.port.peer.name"]}
+
+    # MADs towards a dead link would count as discards on its switch.
+    asked = tree.control.node(pulled[0]).gets
+    pmcd.values(SYMBOL)
+    assert tree.control.node(pulled[0]).gets == asked
+    for port in pulled:
+        tree.console(f"ReLink {port.id}")
+    wait_for(lambda: all_true(tree, pmcd) and len(pmcd.values("fabric.port.peer.name")) == 36,
+             "their return", seconds=20, pause=0.2)
+
+
+def test_a_new_node_and_a_moved_cable(new_fabric, sweep):
+    topology = Topology()
+    switch = topology.switch("switch", 6)
+    topology.host("own", switch[1])
+    mover, newcomer = topology.host("mover", switch[2])[1], topology.host("new", switch[3])[1]
+    fabric = new_fabric(topology)
+    fabric.console(f"Unlink {newcomer.id}")
+    fabric.control.add(mover, PortXmitData=10**10)
+    pmcd = sweep(fabric, expected=4)
+    fabric.console(f"ReLink {newcomer.id}")
+    fabric.console(f"Unlink {mover.id}")
+    fabric.console(f"Link {mover.id} {switch[5].id}")
+    wait_for(lambda: len(pmcd.values(SYMBOL)) == 7 and pmcd.value(
+        "fabric.port.peer.port", mover.instance) == 5, "both", seconds=20, pause=0.2)
+    wait_for(lambda: down(pmcd) == {switch[2].instance}, "the old socket")
+    assert pmcd.value("fabric.port.peer.name", switch[5].instance) == "mover"
+    assert pmcd.value(SENT, mover.instance) == pytest.approx(4e10, rel=1e-4)
+
+
+def test_a_rebooted_switch_gives_no_spike(tree, sweep):
+    pmcd, switch = sweep(tree), tree["leaf3"]
+    assert all_true(tree, pmcd)
+    for number in switch.cables:
+        tree.clear(switch[number], 0xffff)
+        tree.clear(switch[number], 0xff, wide=True)
+    tree.console(f'Unlink "{switch.id}"')
+    wait_for(lambda: not all_true(tree, pmcd), "its absence")
+    time.sleep(3)
+    tree.console(f'ReLink "{switch.id}"')
+    wait_for(lambda: all_true(tree, pmcd), "its return", seconds=25, pause=0.2)
+
+
+@pytest.mark.parametrize("pair", [("node5", "node9"), ("leaf2", "leaf3"), ("node1", "spine2")])
+def test_reassigned_lids_give_no_spike(tree, sweep, pair):
+    pmcd = sweep(tree)
+    assert all_true(tree, pmcd)
+    tree.swap_lids(*(tree[name][1] for name in pair))
+    wait_for(lambda: all_true(tree, pmcd), "the new LIDs", seconds=15, pause=0.1)
+    assert pmcd.value("sweep.discovery.count") > 1
+
+
+def test_a_subnet_manager_failover_costs_nothing(tree, sweep):
+    pmcd = sweep(tree)
+    tree.stop_manager()
+    assert all_true(tree, pmcd)
+    tree.start_manager(node=tree["leaf3"])
+    assert all_true(tree, pmcd)
+
+
+def timed_count(pmcd):
+    began = time.monotonic()
+    count = len(pmcd.fetch(SYMBOL, SENT)[SYMBOL])
+    assert time.monotonic() - began < 0.7
+    return count
+
+
+def test_5_percent_of_the_nodes_fall_silent(new_fabric, sweep):
+    fabric = new_fabric(fat_tree(16, 32, 8))
+    pmcd, silent = sweep(fabric), fabric.topology.hosts()[5::19]
+    for host in silent:
+        fabric.control.node(host[1]).traits = Trait.SILENT
+    for _ in range(10):
+        assert timed_count(pmcd) == 1280 - len(silent)
+        time.sleep(0.3)
+    assert pmcd.value("sweep.ports.silent") == len(silent) == 27
+    for host in silent:
+        fabric.control.node(host[1]).traits = Trait.NONE
+    wait_for(lambda: timed_count(pmcd) == 1280, "their return", seconds=5)
+
+
+def test_20_percent_of_the_mads_are_lost(new_fabric, sweep):
+    fabric = new_fabric(fat_tree(16, 32, 8))
+    pmcd, port = sweep(fabric), fabric["leaf9"][9]
+    fabric.control.fabric.loss_percent = 20
+    counts = []
+    for count in range(1, 6):
+        fabric.control.add(port, SymbolErrorCounter=1)
+        time.sleep(0.5)
+        counts.append(timed_count(pmcd))
+        wait_for(lambda: pmcd.value(SYMBOL, port.instance) == count, "the error", seconds=5)
+    assert min(counts) >= 0.9 * 1280
+
+
+def test_a_partial_discovery_removes_nothing(tree, sweep):
+    pmcd = sweep(tree)
+    tree.console(f'Error "{tree["leaf3"].id}" 100 21')
+    tree.control.add(tree["node2"][1], LinkDownedCounter=1)
+    wait_for(lambda: pmcd.values(SYMBOL) and pmcd.value("sweep.discovery.complete") == 0,
+             "a partial discovery")
+    hosts = {tree[f"node{number}"][1].instance for number in range(9, 13)}
+    assert hosts <= set(pmcd.values(SYMBOL))
+    tree.console(f'Error "{tree["leaf3"].id}" 0 21')
+    wait_for(lambda: pmcd.value("sweep.discovery.complete") == 1, "a whole one", seconds=25)
+
+
+@pytest.mark.parametrize("blow", [signal.SIGSEGV, signal.SIGSTOP])
+def test_a_discovery_that_crashes_or_hangs_costs_nothing(tree, sweep, blow):
+    def child():
+        pmcd.values(SYMBOL)
+        tasks = Path(f"/proc/{pmcd.agent_pid}/task").glob("*/children")
+        return next((int(pid) for task in tasks for pid in task.read_text().split()), None)
+
+    pmcd = sweep(tree, settings="[fabric]\ndiscovery_timeout = 3")
+    # Directed routes are slowed, so that the child can be caught at work.
+    tree.control.fabric.nodes[0].latency_us = 50000
+    tree.control.add(tree["node2"][1], LinkDownedCounter=1)
+    victim = wait_for(child, "a discovery")
+    time.sleep(0.2)
+    os.kill(victim, blow)
+    tree.control.fabric.nodes[0].latency_us = 0
+    wait_for(lambda: all_true(tree, pmcd) and "discovery failed" in pmcd.log(), "the failure")
+    assert not process.is_running(victim)
+    wait_for(lambda: all_true(tree, pmcd) and pmcd.value("sweep.discovery.complete"), "the next")
+    assert len(pmcd.values("fabric.port.peer.name")) == 36
+
+
+def test_instances_that_are_gone_for_a_week_are_dropped(tree, sweep):
+    def age(match):
+        days = {tree["node9"].guid: 8, tree["node10"].guid: 6}.get(int(match[2], 16), 0)
+        return f"{match[1]}{int(match[3], 16) - days * 86400:x}"
+
+    pmcd = sweep(tree)
+    pmcd.stop()
+    text = re.sub(r"^(cable (\w+) \w+ )(\w+)", age,
+                  pmcd.state_file.read_text().rpartition("sha256")[0], flags=re.M)
+    pmcd.state_file.write_text(f"{text}sha256 {hashlib.sha256(text.encode()).hexdigest()}\n")
+    for name in "node9", "node10":
+        tree.console(f"Unlink {tree[name][1].id}")
+    pmcd.start()
+    wait_for(lambda: pmcd.value("sweep.discovery.complete"), "a discovery")
+    instances = pmcd.values("control.fabric_reset")
+    assert [tree[name][1].instance in instances for name in ("node9", "node10")] == [False, True]
+    pmcd.stop()
+    assert f"port {tree['node9'].guid:x}" not in pmcd.state_file.read_text()
+
+
+def test_each_subnet_is_swept_once(new_fabric, sweep):
+    topology = Topology()
+    left, right = topology.switch("left", 4), topology.switch("right", 4)
+    own = [topology.host(f"own{number}", port)
+           for number, port in enumerate((left[1], left[2], right[2]))]
+    others = [topology.host(f"other{number}", port)
+              for number, port in enumerate((left[3], right[3]))]
+    topology.cable(left[4], right[4], "8xEDR")
+    fabric = new_fabric(topology)
+    fabric.control.fabric.split = 1
+    pmcd = sweep(fabric, expected=6)
+    plug(pmcd, "twin2", own[1].guid)
+    plug(pmcd, "twin4_2", own[2].guid)
+    plug(pmcd, "twin3", others[0].guid, layer="Ethernet")
+    wait_for(lambda: len(pmcd.values(SYMBOL)) == 10, "the second subnet", seconds=25)
+    time.sleep(1)
+    assert pmcd.value("sweep.discovery.count") == 2
+    before = [fabric.control.node(host[1]).gets for host in others]
+    for _ in range(5):
+        pmcd.fetch(SYMBOL, SENT)
+    for host, gets in zip(others, before):
+        assert fabric.control.node(host[1]).gets - gets == 10
+
+
+def test_changes_under_the_sanitizers(tree, sweep):
+    pmcd = sweep(tree, ["node1", "node9"], program=process.BUILD / "sanitized/pmdaib")
+    for change in (lambda: tree.swap_lids(tree["node9"][1], tree["leaf2"][1]),
+                   lambda: tree.console(f"Unlink {tree['leaf1'][6].id}"),
+                   lambda: tree.console(f"ReLink {tree['leaf1'][6].id}")):
+        change()
+        for _ in range(10):
+            all_true(tree, pmcd)
+            pmcd.tool("pminfo", "-fl", "infiniband")
+    wait_for(lambda: all_true(tree, pmcd), "every port", seconds=20)

@@ -1,0 +1,139 @@
+/* sweep.*: the agent's own work. */
+#include "metrics/rows.h"
+#include "model/fault.h"
+
+static bool read_activity(const struct metric *metric, const void *subject, struct view *view,
+                          pmAtomValue *value)
+{
+    return metric_give_number(
+        metric, G_STRUCT_MEMBER(uint64_t, &view->ledger->activity, metric->offset), value);
+}
+
+static bool read_faults(const struct metric *metric, const void *subject, struct view *view,
+                        pmAtomValue *value)
+{
+    return metric_give_number(metric, fault_count(), value);
+}
+
+static bool read_longest(const struct metric *metric, const void *subject, struct view *view,
+                         pmAtomValue *value)
+{
+    int64_t longest = 0;
+
+    for (unsigned i = 0; i < view->ledger->subnets->len; i++) {
+        const struct subnet_status *subnet = view->ledger->subnets->pdata[i];
+
+        if (subnet->active)
+            longest = MAX(longest, G_STRUCT_MEMBER(int64_t, subnet, metric->offset));
+    }
+    value->d = (double)longest / G_TIME_SPAN_SECOND;
+    return longest > 0;
+}
+
+static bool read_complete(const struct metric *metric, const void *subject, struct view *view,
+                          pmAtomValue *value)
+{
+    bool known = false, complete = true;
+
+    for (unsigned i = 0; i < view->ledger->subnets->len; i++) {
+        const struct subnet_status *subnet = view->ledger->subnets->pdata[i];
+
+        known |= subnet->active && subnet->discovery_took;
+        complete &= !subnet->active || subnet->complete;
+    }
+    return known && metric_give_number(metric, complete, value);
+}
+
+static bool count_ports(const struct metric *metric, bool answered, const struct view *view,
+                        pmAtomValue *value)
+{
+    unsigned count = 0;
+
+    for (unsigned number = 0; number < ledger_instance_limit(view->ledger, DOMAIN_FABRIC);
+         number++) {
+        const struct port *port = ledger_subject(view->ledger, DOMAIN_FABRIC, number);
+
+        if (!port)
+            continue;
+        if (port->fresh_at[FACET_DATA] || port->fresh_at[FACET_ERRORS])
+            count += answered;
+        else if (!port_far_end_is_down(port, 1))
+            count += !answered;
+    }
+    return view->ledger->subnets->len && metric_give_number(metric, count, value);
+}
+
+static bool read_answered(const struct metric *metric, const void *subject, struct view *view,
+                          pmAtomValue *value)
+{
+    return count_ports(metric, true, view, value);
+}
+
+static bool read_silent(const struct metric *metric, const void *subject, struct view *view,
+                        pmAtomValue *value)
+{
+    return count_ports(metric, false, view, value);
+}
+
+#define OWN_COUNT .source = "the agent's own count"
+#define ACTIVITY(field) .read = read_activity, .offset = offsetof(struct activity, field), OWN_COUNT
+#define LONGEST(field)                                                                             \
+    .read = read_longest, .offset = offsetof(struct subnet_status, field),                         \
+    .source = "the agent's clock"
+
+/* clang-format off */
+static const struct metric rows[] = {
+    { "sweep.count", CLUSTER_SWEEP, 0, PM_TYPE_U64, PM_SEM_COUNTER, UNIT_EVENTS, ACTIVITY(sweeps),
+      .summary = "Sweeps finished",
+      .detail = "Those for clients and those in the background, of monitored ports and of the "
+                "fabric, once for each local port used." },
+    { "sweep.mads", CLUSTER_SWEEP, 1, PM_TYPE_U64, PM_SEM_COUNTER, UNIT_PACKETS, ACTIVITY(mads),
+      .summary = "Management datagrams sent",
+      .detail = "The agent's load on the fabric, without discovery and the kernel's resends." },
+    { "sweep.timeouts", CLUSTER_SWEEP, 2, PM_TYPE_U64, PM_SEM_COUNTER, UNIT_EVENTS,
+      ACTIVITY(timeouts),
+      .summary = "Questions that got no answer",
+      .detail = "Each was given up after its last try. A silent node adds one for each sweep." },
+    { "sweep.retries", CLUSTER_SWEEP, 3, PM_TYPE_U64, PM_SEM_COUNTER, UNIT_EVENTS,
+      ACTIVITY(retries),
+      .summary = "Questions that the agent sent again",
+      .detail = "After a busy status, a redirect, or a first round of tries that were all lost." },
+    { "sweep.clears", CLUSTER_SWEEP, 4, PM_TYPE_U64, PM_SEM_COUNTER, UNIT_EVENTS, ACTIVITY(clears),
+      .summary = "Times that the agent cleared counters of a port",
+      .detail = "Its own clears above infiniband.control.hiwat, and stored resets." },
+    { "sweep.faults", CLUSTER_SWEEP, 5, PM_TYPE_U64, PM_SEM_COUNTER, UNIT_EVENTS,
+      .read = read_faults, OWN_COUNT,
+      .summary = "Faults that the agent has met",
+      .detail = "The agent's log names each fault once a day. Every repeat is counted here." },
+    { "sweep.duration", CLUSTER_SWEEP, 6, PM_TYPE_DOUBLE, PM_SEM_INSTANT, UNIT_SECONDS,
+      LONGEST(sweep_took),
+      .summary = "Seconds that the last sweep of the whole fabric took",
+      .detail = "From its first MAD to its last reply. With several subnets, the longest." },
+    { "sweep.ports.answered", CLUSTER_SWEEP, 7, PM_TYPE_U32, PM_SEM_INSTANT, UNIT_NUMBER,
+      .read = read_answered, OWN_COUNT,
+      .summary = "Fabric ports that gave their counters when last asked",
+      .detail = "It has no value unless the agent sweeps a fabric." },
+    { "sweep.ports.silent", CLUSTER_SWEEP, 8, PM_TYPE_U32, PM_SEM_INSTANT, UNIT_NUMBER,
+      .read = read_silent, OWN_COUNT,
+      .summary = "Fabric ports that gave no counters when last asked",
+      .detail = "Ports that cannot be reached count too, but not one whose link is known to be "
+                "down." },
+    { "sweep.discovery.count", CLUSTER_SWEEP, 9, PM_TYPE_U64, PM_SEM_COUNTER, UNIT_EVENTS,
+      ACTIVITY(discoveries),
+      .summary = "Discoveries of the fabric",
+      .detail = "One runs every five minutes, and on signs of a change. Failed ones count too." },
+    { "sweep.discovery.duration", CLUSTER_SWEEP, 10, PM_TYPE_DOUBLE, PM_SEM_INSTANT, UNIT_SECONDS,
+      LONGEST(discovery_took),
+      .summary = "Seconds that the last discovery took",
+      .detail = "The whole life of the child process. With several subnets, the longest." },
+    { "sweep.discovery.complete", CLUSTER_SWEEP, 11, PM_TYPE_U32, PM_SEM_INSTANT, UNIT_NUMBER,
+      .read = read_complete, OWN_COUNT,
+      .summary = "1 if the last discovery reached every node, else 0",
+      .detail = "An incomplete discovery adds what it found, and removes nothing." },
+};
+/* clang-format on */
+
+void add_sweep_metrics(GArray *table)
+{
+    add_rows(table, DOMAIN_NONE, rows, G_N_ELEMENTS(rows));
+}
