@@ -15,11 +15,11 @@ UMAD2SIM = glob.glob("/usr/lib/*/umad2sim/libumad2sim.so")[0]
 
 
 class Fabric:
-    """The first host is the one that the agent and the tools run on."""
+    """The agent and the tools run on the first host whose port 1 has a cable."""
 
     def __init__(self, topology: Topology, latency_us: int = 200, managed: bool = True) -> None:
         self.topology = topology
-        self.host = topology.hosts()[0]
+        self.host = next(host for host in topology.hosts() if 1 in host.cables)
         self.manager_node = next(node for node in topology.nodes.values() if node.is_switch)
         self.directory = Path(tempfile.mkdtemp(prefix="pmdaib-"))
         self.directory.chmod(0o755)

@@ -229,6 +229,7 @@ def test_instances_and_totals_survive_a_restart_even_where_a_cable_is_out(fabric
     before = numbers()
     fabric.clear(port, 0x1)
     assert pmcd.value(SYMBOL, port.instance) == 500
+    wait_for(lambda: " 1f4 0 " in pmcd.state_file.read_text(), "the save")
     pmcd.kill()
     fabric.console(f"Unlink {pulled.id}")
     pmcd.start()

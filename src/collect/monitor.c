@@ -1,18 +1,13 @@
 #include "collect/monitor.h"
 
 #include <errno.h>
-#include <sys/stat.h>
-
-#include "collect/chart.h"
-#include "collect/roster.h"
-#include "config/namemap.h"
-#include "host/sysfs.h"
-#include "model/fault.h"
 
 /* This leaves time to build the reply within the half second that a fetch may take. */
 #define FETCH_PATIENCE MILLISECONDS(450)
 /* Totals that a client has seen after a clear should survive a kill, if the disk is prompt. */
 #define SAVE_PATIENCE MILLISECONDS(100)
+/* A fabric is saved more often and more slowly, and the wait shows in a client's rates. */
+#define FABRIC_SAVE_PATIENCE MILLISECONDS(20)
 /* pmcd drops an agent that takes 5 s. */
 #define RESET_PATIENCE SECONDS(2)
 #define RESET_SAVE_PATIENCE MILLISECONDS(750)
@@ -22,174 +17,50 @@
 #define PATROL_AGE SECONDS(60)
 
 struct monitor {
-    struct monitor_options options;
-    struct commons commons;
-    struct roster *roster;
-    GThread *thread;
-    GCond wake;
-    bool ready, stopping;
+    struct survey *survey;
+    struct ledger *ledger;
     int64_t entered_at;
-    struct backoff listing;
-    struct stat name_map; /* when it was loaded */
 };
 
-static void report_all(const GPtrArray *problems)
-{
-    for (unsigned i = 0; i < problems->len; i++)
-        fault_report("%s", (const char *)problems->pdata[i]);
-}
-
-/* A program may have nothing to list until the fabric is up, so it is run until it has. */
-static void load_port_list(struct monitor *monitor)
-{
-    const char *path = monitor->options.port_list;
-    struct port_list *list;
-
-    if (!path || g_get_monotonic_time() < monitor->listing.until)
-        return;
-    list = port_list_load(path);
-    report_all(list->problems);
-    backoff_fail(&monitor->listing);
-    if (list->is_program && !list->listings->len)
-        fault_report("%s listed no port; it will be run again", path);
-    else
-        monitor->listing.until = NEVER;
-    if (port_list_is_blank(list))
-        g_message("%s lists no port, so the local ports are served", path);
-    else
-        roster_set_list(monitor->roster, list);
-    port_list_free(list);
-}
-
-static void follow_name_map(struct monitor *monitor)
-{
-    const char *path =
-        monitor->options.settings.name_map ? monitor->options.settings.name_map : NAME_MAP_DEFAULT;
-    struct ledger *ledger = monitor->commons.ledger;
-    g_autoptr(GPtrArray) problems = g_ptr_array_new_with_free_func(g_free);
-    struct stat status = { 0 };
-    bool exists = stat(path, &status) == 0;
-    GHashTable *aliases;
-
-    if (status.st_ino == monitor->name_map.st_ino &&
-        status.st_ctim.tv_sec == monitor->name_map.st_ctim.tv_sec &&
-        status.st_ctim.tv_nsec == monitor->name_map.st_ctim.tv_nsec)
-        return;
-    monitor->name_map = status;
-    aliases = exists ? name_map_load(path, problems) : NULL;
-    report_all(problems);
-    g_mutex_lock(&ledger->lock);
-    g_clear_pointer(&ledger->aliases, g_hash_table_unref);
-    ledger->aliases = aliases;
-    g_mutex_unlock(&ledger->lock);
-}
-
-static void start_serving(struct monitor *monitor)
-{
-    struct ledger *ledger = monitor->commons.ledger;
-    struct keeper *keeper = keeper_start(ledger, monitor->options.state_file);
-
-    g_mutex_lock(&ledger->lock);
-    monitor->commons.keeper = keeper;
-    if (monitor->options.settings.fabric)
-        chart_restore(ledger);
-    g_mutex_unlock(&ledger->lock);
-    follow_name_map(monitor);
-    roster_set_adapters(monitor->roster, sysfs_read_adapters());
-    if (!monitor->roster->adapters->len)
-        g_message("this host has no InfiniBand adapter; one will be served when it appears");
-    load_port_list(monitor);
-    roster_assign(monitor->roster);
-    monitor->options.ports_opened(monitor->options.data);
-}
-
-/* Drivers may load after pmcd starts, and adapters come and go. */
-static gpointer survey(gpointer data)
-{
-    struct monitor *monitor = data;
-    struct ledger *ledger = monitor->commons.ledger;
-
-    start_serving(monitor);
-    g_mutex_lock(&ledger->lock);
-    monitor->ready = true;
-    g_cond_broadcast(&ledger->progress);
-    while (!monitor->stopping) {
-        int64_t next = g_get_monotonic_time() + MILLISECONDS(g_random_int_range(8000, 10000));
-
-        if (g_cond_wait_until(&monitor->wake, &ledger->lock, next))
-            continue;
-        g_mutex_unlock(&ledger->lock);
-        roster_set_adapters(monitor->roster, sysfs_read_adapters());
-        load_port_list(monitor);
-        roster_assign(monitor->roster);
-        follow_name_map(monitor);
-        g_mutex_lock(&ledger->lock);
-    }
-    g_mutex_unlock(&ledger->lock);
-    return NULL;
-}
-
-struct monitor *monitor_start(const struct monitor_options *options)
+struct monitor *monitor_start(const struct survey_options *options)
 {
     struct monitor *monitor = g_new0(struct monitor, 1);
 
-    monitor->options = *options;
-    monitor->commons.settings = options->settings;
-    monitor->commons.ledger = ledger_new(&options->settings.thresholds);
-    monitor->roster = roster_new(&monitor->commons);
-    g_cond_init(&monitor->wake);
-    monitor->thread = g_thread_new("survey", survey, monitor);
+    monitor->survey = survey_start(options);
+    monitor->ledger = monitor->survey->commons.ledger;
     return monitor;
 }
 
 void monitor_stop(struct monitor *monitor)
 {
-    struct ledger *ledger = monitor->commons.ledger;
-    const GPtrArray *collectors = monitor->roster->collectors;
-
-    g_mutex_lock(&ledger->lock);
-    monitor->stopping = true;
-    g_cond_signal(&monitor->wake);
-    for (unsigned i = 0; i < collectors->len; i++)
-        collector_halt(collectors->pdata[i]);
-    /* The totals go first, since a thread that is stuck in a driver may never end. */
-    if (monitor->commons.keeper)
-        keeper_save_now(monitor->commons.keeper);
-    g_mutex_unlock(&ledger->lock);
-
-    g_thread_join(monitor->thread);
-    roster_free(monitor->roster);
-    keeper_stop(monitor->commons.keeper);
-    ledger_free(ledger);
-    g_cond_clear(&monitor->wake);
+    survey_stop(monitor->survey);
     g_free(monitor);
 }
 
 static bool wait_for_progress(struct monitor *monitor, int64_t deadline)
 {
-    struct ledger *ledger = monitor->commons.ledger;
-
-    return g_cond_wait_until(&ledger->progress, &ledger->lock, deadline);
+    return g_cond_wait_until(&monitor->ledger->progress, &monitor->ledger->lock, deadline);
 }
 
 struct ledger *monitor_enter(struct monitor *monitor)
 {
     monitor->entered_at = g_get_monotonic_time();
-    g_mutex_lock(&monitor->commons.ledger->lock);
-    while (!monitor->ready && wait_for_progress(monitor, monitor->entered_at + FETCH_PATIENCE))
+    g_mutex_lock(&monitor->ledger->lock);
+    while (!monitor->survey->ready &&
+           wait_for_progress(monitor, monitor->entered_at + FETCH_PATIENCE))
         continue;
-    return monitor->commons.ledger;
+    return monitor->ledger;
 }
 
 void monitor_leave(struct monitor *monitor)
 {
-    g_mutex_unlock(&monitor->commons.ledger->lock);
+    g_mutex_unlock(&monitor->ledger->lock);
 }
 
 static void post_to_all(const struct monitor *monitor, const struct fabric_needs *fabric_needs,
                         int64_t since, int64_t deadline)
 {
-    const GPtrArray *collectors = monitor->roster->collectors;
+    const GPtrArray *collectors = monitor->survey->roster->collectors;
 
     for (unsigned i = 0; i < collectors->len; i++)
         collector_post(collectors->pdata[i], fabric_needs, since, deadline);
@@ -197,7 +68,7 @@ static void post_to_all(const struct monitor *monitor, const struct fabric_needs
 
 static bool is_sweeping(const struct monitor *monitor)
 {
-    const GPtrArray *collectors = monitor->roster->collectors;
+    const GPtrArray *collectors = monitor->survey->roster->collectors;
 
     for (unsigned i = 0; i < collectors->len; i++)
         if (collector_is_sweeping(collectors->pdata[i]))
@@ -207,7 +78,7 @@ static bool is_sweeping(const struct monitor *monitor)
 
 static bool has_backlog(const struct monitor *monitor, enum mad_pace pace, int64_t now)
 {
-    const GPtrArray *collectors = monitor->roster->collectors;
+    const GPtrArray *collectors = monitor->survey->roster->collectors;
 
     for (unsigned i = 0; i < collectors->len; i++)
         if (collector_has_backlog(collectors->pdata[i], pace, now))
@@ -232,7 +103,7 @@ static struct horizons horizons_now(const struct monitor *monitor)
 
 static void settle_needs(struct monitor *monitor, const struct horizon *horizon)
 {
-    const struct ledger *ledger = monitor->commons.ledger;
+    const struct ledger *ledger = monitor->ledger;
 
     for (unsigned number = 0; number < ledger_instance_limit(ledger, DOMAIN_PORT); number++) {
         struct watch *watch = ledger_subject(ledger, DOMAIN_PORT, number);
@@ -245,7 +116,7 @@ static void settle_needs(struct monitor *monitor, const struct horizon *horizon)
                    : NULL;
         if (peer && port_has_counters(peer, COUNTERS_DATA, horizon) &&
             port_follow_peer(watch->port))
-            keeper_save_now(monitor->commons.keeper);
+            keeper_save_now(monitor->survey->commons.keeper);
         watch->needs = 0;
     }
 }
@@ -253,6 +124,8 @@ static void settle_needs(struct monitor *monitor, const struct horizon *horizon)
 struct horizons monitor_refresh(struct monitor *monitor, const struct fabric_needs *fabric_needs)
 {
     int64_t deadline = monitor->entered_at + FETCH_PATIENCE;
+    int64_t save_patience =
+        fabric_needs->of_ports || fabric_needs->of_switches ? FABRIC_SAVE_PATIENCE : SAVE_PATIENCE;
     struct horizons horizons;
 
     post_to_all(monitor, fabric_needs, monitor->entered_at, deadline);
@@ -260,8 +133,9 @@ struct horizons monitor_refresh(struct monitor *monitor, const struct fabric_nee
         continue;
     horizons = horizons_now(monitor);
     settle_needs(monitor, &horizons.ports);
-    if (monitor->commons.keeper)
-        keeper_wait(monitor->commons.keeper, MIN(deadline, g_get_monotonic_time() + SAVE_PATIENCE));
+    if (monitor->survey->commons.keeper)
+        keeper_wait(monitor->survey->commons.keeper,
+                    MIN(deadline, g_get_monotonic_time() + save_patience));
     return horizons;
 }
 
@@ -301,7 +175,7 @@ static void await_resets(struct monitor *monitor, const GPtrArray *ports, int64_
 /* Unless the zeroes can be saved, a restart would bring the old totals back. */
 static bool can_save(struct monitor *monitor)
 {
-    struct keeper *keeper = monitor->commons.keeper;
+    struct keeper *keeper = monitor->survey->commons.keeper;
     uint64_t ticket = keeper_save_now(keeper);
 
     keeper_wait(keeper, g_get_monotonic_time() + RESET_SAVE_PATIENCE);
@@ -336,7 +210,7 @@ static void reset_ports(struct monitor *monitor, enum domain domain, const GPtrA
         if (ports->pdata[i])
             ((struct port *)ports->pdata[i])->reset = NULL;
     g_free(resets);
-    keeper_wait(monitor->commons.keeper, g_get_monotonic_time() + RESET_SAVE_PATIENCE);
+    keeper_wait(monitor->survey->commons.keeper, g_get_monotonic_time() + RESET_SAVE_PATIENCE);
 }
 
 void monitor_reset(struct monitor *monitor, enum domain domain, const GPtrArray *subjects,

@@ -1,24 +1,13 @@
 /* The collecting side of the agent, as PCP's thread sees it. No call here touches a device. */
 #pragma once
 
-#include "config/settings.h"
-#include "model/ledger.h"
-#include "model/watch.h"
-
-struct monitor_options {
-    struct settings settings;
-    const char *port_list; /* NULL to serve the local ports */
-    const char *state_file;
-    /* Called from another thread once the ports are open and root's rights are no longer needed. */
-    void (*ports_opened)(void *data);
-    void *data;
-};
+#include "collect/survey.h"
 
 struct monitor;
 
 /* Returns at once; adapters are found in the background. What the options point to must outlive the
  * monitor. */
-struct monitor *monitor_start(const struct monitor_options *options);
+struct monitor *monitor_start(const struct survey_options *options);
 /* Saves the totals and frees everything. */
 void monitor_stop(struct monitor *monitor);
 

@@ -91,7 +91,7 @@ static const char *choose_file(const char *named, const char *usual)
 }
 
 /* Bad settings are fatal: going on with the defaults could clear what the user wanted kept. */
-static bool prepare(const struct command *command, struct monitor_options *options)
+static bool prepare(const struct command *command, struct survey_options *options)
 {
     g_autofree char *usual =
         g_build_filename(pmGetConfig("PCP_SYSCONF_DIR"), "infiniband", "pmdaib.conf", NULL);
@@ -160,7 +160,7 @@ static void on_signal(int number)
     close(nothing);
 }
 
-static int serve(pmdaInterface *dispatch, const struct monitor_options *options)
+static int serve(pmdaInterface *dispatch, const struct survey_options *options)
 {
     static const int endings[] = { SIGTERM, SIGINT, SIGHUP };
     struct monitor *monitor;
@@ -197,10 +197,10 @@ static int run(const struct command *command, pmdaInterface *dispatch)
         g_build_filename(pmGetConfig("PCP_PMDAS_DIR"), "infiniband", "config", NULL);
     g_autofree char *state_file =
         g_build_filename(pmGetConfig("PCP_VAR_DIR"), "config", "pmda", "infiniband.state", NULL);
-    struct monitor_options options = { .port_list = choose_file(command->port_list, usual_list),
-                                       .state_file = state_file,
-                                       .ports_opened = become_user,
-                                       .data = (void *)command->user };
+    struct survey_options options = { .port_list = choose_file(command->port_list, usual_list),
+                                      .state_file = state_file,
+                                      .ports_opened = become_user,
+                                      .data = (void *)command->user };
     int status;
 
     if (command->write_list)

@@ -1,0 +1,138 @@
+#include "collect/survey.h"
+
+#include "collect/chart.h"
+#include "config/namemap.h"
+#include "host/sysfs.h"
+#include "model/fault.h"
+
+static void report_all(const GPtrArray *problems)
+{
+    for (unsigned i = 0; i < problems->len; i++)
+        fault_report("%s", (const char *)problems->pdata[i]);
+}
+
+/* A program may have nothing to list until the fabric is up, so it is run until it has. */
+static void load_port_list(struct survey *survey)
+{
+    const char *path = survey->options.port_list;
+    struct port_list *list;
+
+    if (!path || g_get_monotonic_time() < survey->listing.until)
+        return;
+    list = port_list_load(path);
+    report_all(list->problems);
+    backoff_fail(&survey->listing);
+    if (list->is_program && !list->listings->len)
+        fault_report("%s listed no port; it will be run again", path);
+    else
+        survey->listing.until = NEVER;
+    if (port_list_is_blank(list))
+        g_message("%s lists no port, so the local ports are served", path);
+    else
+        roster_set_list(survey->roster, list);
+    port_list_free(list);
+}
+
+static void follow_name_map(struct survey *survey)
+{
+    const char *path =
+        survey->options.settings.name_map ? survey->options.settings.name_map : NAME_MAP_DEFAULT;
+    struct ledger *ledger = survey->commons.ledger;
+    g_autoptr(GPtrArray) problems = g_ptr_array_new_with_free_func(g_free);
+    struct stat status = { 0 };
+    bool exists = stat(path, &status) == 0;
+    GHashTable *aliases;
+
+    if (status.st_ino == survey->name_map.st_ino &&
+        status.st_ctim.tv_sec == survey->name_map.st_ctim.tv_sec &&
+        status.st_ctim.tv_nsec == survey->name_map.st_ctim.tv_nsec)
+        return;
+    survey->name_map = status;
+    aliases = exists ? name_map_load(path, problems) : NULL;
+    report_all(problems);
+    g_mutex_lock(&ledger->lock);
+    g_clear_pointer(&ledger->aliases, g_hash_table_unref);
+    ledger->aliases = aliases;
+    g_mutex_unlock(&ledger->lock);
+}
+
+static void start_serving(struct survey *survey)
+{
+    struct ledger *ledger = survey->commons.ledger;
+    struct keeper *keeper = keeper_start(ledger, survey->options.state_file);
+
+    g_mutex_lock(&ledger->lock);
+    survey->commons.keeper = keeper;
+    if (survey->options.settings.fabric)
+        chart_restore(ledger);
+    g_mutex_unlock(&ledger->lock);
+    follow_name_map(survey);
+    roster_set_adapters(survey->roster, sysfs_read_adapters());
+    if (!survey->roster->adapters->len)
+        g_message("this host has no InfiniBand adapter; one will be served when it appears");
+    load_port_list(survey);
+    roster_assign(survey->roster);
+    survey->options.ports_opened(survey->options.data);
+}
+
+/* Drivers may load after pmcd starts, and adapters come and go. */
+static gpointer look_around(gpointer data)
+{
+    struct survey *survey = data;
+    struct ledger *ledger = survey->commons.ledger;
+
+    start_serving(survey);
+    g_mutex_lock(&ledger->lock);
+    survey->ready = true;
+    g_cond_broadcast(&ledger->progress);
+    while (!survey->stopping) {
+        int64_t next = g_get_monotonic_time() + MILLISECONDS(g_random_int_range(8000, 10000));
+
+        if (g_cond_wait_until(&survey->wake, &ledger->lock, next))
+            continue;
+        g_mutex_unlock(&ledger->lock);
+        roster_set_adapters(survey->roster, sysfs_read_adapters());
+        load_port_list(survey);
+        roster_assign(survey->roster);
+        follow_name_map(survey);
+        g_mutex_lock(&ledger->lock);
+    }
+    g_mutex_unlock(&ledger->lock);
+    return NULL;
+}
+
+struct survey *survey_start(const struct survey_options *options)
+{
+    struct survey *survey = g_new0(struct survey, 1);
+
+    survey->options = *options;
+    survey->commons.settings = options->settings;
+    survey->commons.ledger = ledger_new(&options->settings.thresholds);
+    survey->roster = roster_new(&survey->commons);
+    g_cond_init(&survey->wake);
+    survey->thread = g_thread_new("survey", look_around, survey);
+    return survey;
+}
+
+void survey_stop(struct survey *survey)
+{
+    struct ledger *ledger = survey->commons.ledger;
+    const GPtrArray *collectors = survey->roster->collectors;
+
+    g_mutex_lock(&ledger->lock);
+    survey->stopping = true;
+    g_cond_signal(&survey->wake);
+    for (unsigned i = 0; i < collectors->len; i++)
+        collector_halt(collectors->pdata[i]);
+    /* The totals go first, since a thread that is stuck in a driver may never end. */
+    if (survey->commons.keeper)
+        keeper_save_now(survey->commons.keeper);
+    g_mutex_unlock(&ledger->lock);
+
+    g_thread_join(survey->thread);
+    roster_free(survey->roster);
+    keeper_stop(survey->commons.keeper);
+    ledger_free(ledger);
+    g_cond_clear(&survey->wake);
+    g_free(survey);
+}

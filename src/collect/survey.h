@@ -1,0 +1,32 @@
+/* The thread that starts everything, and then follows the host's adapters and files. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "collect/roster.h"
+
+struct survey_options {
+    struct settings settings;
+    const char *port_list; /* NULL to serve the local ports */
+    const char *state_file;
+    /* Called from another thread once the ports are open and root's rights are no longer needed. */
+    void (*ports_opened)(void *data);
+    void *data;
+};
+
+struct survey {
+    struct commons commons; /* has no keeper until the state file has been loaded */
+    struct roster *roster;
+    bool ready; /* broadcast on the ledger's progress */
+    /* The thread's own. */
+    struct survey_options options;
+    GThread *thread;
+    GCond wake;
+    bool stopping;
+    struct backoff listing;
+    struct stat name_map; /* when it was loaded */
+};
+
+/* Both are called without the ledger's lock. The first returns at once. */
+struct survey *survey_start(const struct survey_options *options);
+void survey_stop(struct survey *survey);
