@@ -1,4 +1,5 @@
 """The whole fabric, beside a bare MAD loop and the tools that operators use."""
+import math
 import statistics
 import time
 from pathlib import Path
@@ -86,19 +87,39 @@ def as_users_meet_it(fabric: Fabric, pmcd: Pmcd) -> None:
                f"{pmlogger_ms(pmcd, ALL_COUNTERS, 1, instances):8.2f} ms")
 
 
+def report_rates(pmcd: Pmcd, what: str, ports: list[Port], limit: float = 0) -> None:
+    flags = ["-i", f'"{ports[0].instance}"'] if len(ports) == 1 else []
+    rows = pmcd.rates("fabric.port.out.bytes", 25, *flags)
+    errors = [abs(row[port.instance] / 5e9 - 1) for row in rows for port in ports]
+    worst, lacking = 100 * max(filter(math.isfinite, errors)), errors.count(math.inf)
+    report(f"worst of 25 rates from pmval -t 1, {what}",
+           f"{worst:8.2f} % off; {lacking} of {len(errors)} lacking",
+           f"within {limit} %" if limit else "", worst <= limit and not lacking)
+
+
 def rate_error(fabric: Fabric) -> None:
-    ports = fabric.topology.ports()[::257]
+    ports, control = fabric.topology.ports()[::257], fabric.control
     for port in ports:
-        fabric.control.traffic(port, 5e9)
+        control.traffic(port, 5e9)
+    watched = {port.node for port in ports}
+    others = [node for node in fabric.topology.nodes.values() if node not in watched]
     with Pmcd(fabric, flags=["--fabric"]) as pmcd:
         await_fabric(pmcd, fabric)
-        for what, count in ("all ports", len(ports)), ("one port", 1):
-            flags = ["-i", f'"{ports[0].instance}"'] if count == 1 else []
-            rows = pmcd.rates("fabric.port.out.bytes", 25, *flags)
-            worst = 100 * max(abs(row[port.instance] / 5e9 - 1)
-                              for row in rows for port in ports[:count])
-            report(f"pmval -t 1 on {what}, worst of {len(rows)} samples", f"{worst:8.2f} % off",
-                   "within 5 %", worst <= 5)
+        report_rates(pmcd, "all ports", ports, 5)
+        report_rates(pmcd, "one port", ports[:1], 5)
+
+        slow = control.node([node for node in others if node.is_switch][-1][0])
+        slow.latency_us = 8000
+        report_rates(pmcd, "another switch at 8 ms", ports)
+        slow.latency_us = 0
+
+        control.fabric.loss_percent = 20
+        report_rates(pmcd, "20 % of MADs lost", ports)
+        control.fabric.loss_percent = 0
+
+        for host in [node for node in others if not node.is_switch][::19]:
+            control.node(host[1]).traits = Trait.SILENT
+        report_rates(pmcd, "5 % of nodes falling silent", ports)
 
 
 def perfmgr_ms(fabric: Fabric) -> float:

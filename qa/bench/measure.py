@@ -79,7 +79,7 @@ def cpu_seconds(pid: int) -> float:
 
 def report(what: str, figures: str, target: str = "", met: bool = True) -> None:
     verdict = f"{'met' if met else 'MISSED'}: {target}" if target else ""
-    print(f"  {what:<58} {figures:<44} {verdict}".rstrip(), flush=True)
+    print(f"  {what:<62} {figures:<44} {verdict}".rstrip(), flush=True)
 
 
 def compare(what: str, ours_ms: float, theirs_ms: float, factor: float = 0) -> None:

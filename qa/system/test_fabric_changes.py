@@ -184,22 +184,77 @@ def test_a_discovery_that_crashes_or_hangs_costs_nothing(tree, sweep, blow):
 
 def test_instances_that_are_gone_for_a_week_are_dropped(tree, sweep):
     def age(match):
-        days = {tree["node9"].guid: 8, tree["node10"].guid: 6}.get(int(match[2], 16), 0)
+        days = 6 if int(match[2], 16) == tree["node2"].guid else 8
         return f"{match[1]}{int(match[3], 16) - days * 86400:x}"
 
-    pmcd = sweep(tree)
+    gone, lately = tree["node9"][1], tree["node2"][1]
+    tree.control.add(gone, PortRcvErrors=41000)
+    pmcd = sweep(tree, ["node9"])
+    wait_for(lambda: pmcd.value("sweep.clears"), "the clear")
     pmcd.stop()
     text = re.sub(r"^(cable (\w+) \w+ )(\w+)", age,
                   pmcd.state_file.read_text().rpartition("sha256")[0], flags=re.M)
     pmcd.state_file.write_text(f"{text}sha256 {hashlib.sha256(text.encode()).hexdigest()}\n")
-    for name in "node9", "node10":
-        tree.console(f"Unlink {tree[name][1].id}")
+    tree.console(f'Unlink "{tree["leaf3"].id}"')
+    tree.console(f"Unlink {lately.id}")
     pmcd.start()
     wait_for(lambda: pmcd.value("sweep.discovery.complete"), "a discovery")
-    instances = pmcd.values("control.fabric_reset")
-    assert [tree[name][1].instance in instances for name in ("node9", "node10")] == [False, True]
-    pmcd.stop()
-    assert f"port {tree['node9'].guid:x}" not in pmcd.state_file.read_text()
+    names = pmcd.values("fabric.port.node.name")
+    assert (gone.instance in names, names[lately.instance], len(names)) == (False, "node2", 23)
+    switches = pmcd.tool("pmprobe", "-I", "infiniband.switch.name").stdout
+    assert [f"{tree[name].guid:016x}" in switches for name in ("leaf2", "leaf3")] == [True, False]
+
+    tree.console(f'ReLink "{tree["leaf3"].id}"')
+    wait_for(lambda: "leaf3" in pmcd.values("switch.name").values(), "its return", seconds=20)
+    assert wait_for(lambda: pmcd.values("port.in.errors.local"), "its total") == {"node9": 41000}
+
+
+def test_a_replaced_adapter_is_down_and_not_silent(new_fabric, sweep):
+    topology = Topology()
+    switch = topology.switch("switch", 3)
+    topology.host("own", switch[1])
+    old, new = topology.host("old", switch[2])[1], topology.host("new", switch[3])[1]
+    fabric = new_fabric(topology)
+    fabric.console(f"Unlink {new.id}")
+    pmcd = sweep(fabric, expected=4)
+    fabric.console(f"Unlink {old.id}")
+    fabric.console(f"Link {new.id} {switch[2].id}")
+    wait_for(lambda: new.instance in pmcd.values(SYMBOL), "the new one", seconds=20)
+    wait_for(lambda: down(pmcd) == {old.instance}, "the old one")
+    assert pmcd.value("sweep.ports.silent") == 0
+
+
+def test_a_fabric_is_served_as_soon_as_a_subnet_manager_comes(new_fabric, start):
+    fabric = new_fabric(fat_tree(2, 2, 1), managed=False)
+    pmcd = start(fabric, flags=["--fabric"])
+    wait_for(lambda: pmcd.value("sweep.discovery.count") == 4, "the pauses to grow")
+    assert list(pmcd.values(STATE).values()) == ["Initializing"] * 12
+    fabric.start_manager()
+    wait_for(lambda: len(pmcd.values(SYMBOL)) == 12, "counters", seconds=5)
+
+
+def test_a_flapping_link_and_a_hung_host_cause_no_storm_of_discoveries(tree, sweep):
+    pmcd = sweep(tree)
+    tree.control.node(tree["node5"][1]).traits = Trait.SILENT
+    tree.control.flow(tree["node2"][1], LinkDownedCounter=5)
+    began, times = time.monotonic(), []
+    while time.monotonic() - began < 22:
+        count = pmcd.fetch(SYMBOL, "sweep.discovery.count")["sweep.discovery.count"][""]
+        times += [time.monotonic()] * (count - len(times))
+        time.sleep(0.1)
+    assert times[-1] - times[-2] > 3
+
+
+def test_one_slow_switch_does_not_make_the_rest_stale(new_fabric, sweep):
+    fabric = new_fabric(fat_tree(16, 32, 8))
+    pmcd, slow = sweep(fabric), fabric["leaf9"]
+    fabric.control.node(slow[0]).latency_us = 10000
+    for _ in range(5):
+        found = pmcd.fetch(SYMBOL, "fabric.port.sample_age")
+        assert len(found[SYMBOL]) == 1280
+        assert max(age for name, age in found["fabric.port.sample_age"].items()
+                   if not name.startswith(slow[1].instance[:18])) < 0.4
+        time.sleep(0.7)
 
 
 def test_each_subnet_is_swept_once(new_fabric, sweep):

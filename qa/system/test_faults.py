@@ -195,6 +195,20 @@ def test_a_silent_attribute_costs_only_its_own_values(fabric, start, attribute, 
     wait_for(lambda: having_values() == names, "the attribute", seconds=5)
 
 
+@pytest.mark.parametrize("silent", [[4], [9], [1, 2, 3, 7]])
+def test_silent_ports_of_a_switch_cost_only_their_own_values(fabric, start, silent):
+    switch = fabric["leaf2"]
+    pmcd = start(fabric, "".join(switch[number].listing(str(number)) for number in range(1, 10)),
+                 settings="query_timeout=200")
+    pmcd.values(SYMBOL)
+    fabric.control.node(switch[0]).silent_ports = sum(1 << number for number in silent)
+    others = [str(number) for number in range(1, 10) if number not in silent]
+    wait_for(lambda: all(list(pmcd.fetch(SYMBOL, "port.in.bytes")[SYMBOL]) == others
+                         for _ in range(20)), "the others, every time")
+    fabric.control.node(switch[0]).silent_ports = 0
+    wait_for(lambda: len(pmcd.values(SYMBOL)) == 9, "their return", seconds=5)
+
+
 def test_a_neighbour_whose_lid_leads_elsewhere_causes_no_storm(fabric, start):
     pmcd = start(fabric)
     assert pmcd.values("port.switch.in.bytes")

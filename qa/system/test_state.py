@@ -129,12 +129,16 @@ def test_format_1_opens(fabric, port, start):
     def write(pmcd):
         text = (f"pmdaib-state 1\ninstance 1 7 {HOME}\n"
                 f"port {port.node.guid:x} 1 9 0 2 3e8 a 14 0\n"
-                f"far {port.node.guid:x} 1 1 1 100000000 0 0 0 0 0 0 0\n")
+                f"far {port.node.guid:x} 1 1 1 100000000 0 0 0 0 0 0 0\n"
+                f"instance 4 3 0x00000000000000ab:2\nnode ab 1 old%20host\n"
+                f"cable ab 2 {int(time.time()):x} 0 0\n")
         pmcd.state_file.parent.mkdir(parents=True)
         pmcd.state_file.write_text(f"{text}sha256 {hashlib.sha256(text.encode()).hexdigest()}\n")
 
     fabric.set_counter(port, "SymbolErrorCounter", 15)
-    pmcd = start(fabric, prepare=write)
+    pmcd = start(fabric, prepare=write, flags=["--fabric"])
+    assert 'inst [3 or "0x00000000000000ab:2"] value "old host"' in pmcd.tool(
+        "pminfo", "-f", "infiniband.fabric.port.node.name").stdout
     assert f'inst [7 or "{HOME}"] value 1005' in pmcd.tool(
         "pminfo", "-f", "infiniband." + SYMBOL).stdout
     assert pmcd.value("port.in.errors.local", HOME) == 20

@@ -290,6 +290,17 @@ static void late_replies_free_the_window_and_still_count(void **state)
     assert_ended(0, MAD_ANSWERED);
 }
 
+static void a_general_stall_is_not_flooded(void **state)
+{
+    submit(JOBS);
+    for (unsigned i = 0; i < 30; i++)
+        run_after(25 * MS);
+    assert_int_equal(fake->sent->len, 160);
+    answer(0);
+    run_after(0);
+    assert_true(fake->sent->len > 160);
+}
+
 static void probes_leave_the_window_to_the_rest(void **state)
 {
     for (unsigned i = 0; i < 200; i++) {
@@ -403,6 +414,7 @@ int main(void)
         TEST(sets_and_probes_are_sent_once),
         TEST(a_loss_that_nobody_reports_ends_and_its_late_reply_is_dropped),
         TEST(late_replies_free_the_window_and_still_count),
+        TEST(a_general_stall_is_not_flooded),
         TEST(probes_leave_the_window_to_the_rest),
         TEST(malformed_replies_give_no_data),
         TEST(a_refused_send_costs_only_that_request),

@@ -121,14 +121,6 @@ static void bank_counters(struct seat *seat)
         plan_next_reading(seat, change.rose, visit->answered_at);
 }
 
-/* What another visit has found since this one began stands. */
-static void lapse(struct port *port, facet_set facets, const struct visit *visit)
-{
-    for (; facets; facets &= facets - 1)
-        if (port->fresh_at[__builtin_ctz(facets)] < visit->began_at)
-            port_set_unknown(port, FACET(__builtin_ctz(facets)));
-}
-
 static void bank_link(struct seat *seat)
 {
     struct endpoint *endpoint = seat->endpoint;
@@ -152,7 +144,7 @@ void bank_readings(struct endpoint *endpoint)
                         (seat->has_link ? FACET(FACET_LINK) : 0) |
                         (visit->has_name ? FACET(FACET_NAME) : 0);
 
-        lapse(port, seat->asking & ~got, visit);
+        port_lapse(port, seat->asking & ~got, visit->began_at);
         if (seat->asking & FACETS_COUNTERS)
             port->refuses_counters = seat->refused && !seat->reading.present;
         if (seat->has_link)
@@ -173,8 +165,9 @@ void bank_failure(struct endpoint *endpoint)
 
         /* The local link is read without an address. */
         if (seat)
-            lapse(seat->port,
-                  seat->port == endpoint->site->home->port ? FACETS_COUNTERS : FACETS_ALL, visit);
+            port_lapse(seat->port,
+                       seat->port == endpoint->site->home->port ? FACETS_COUNTERS : FACETS_ALL,
+                       visit->began_at);
     }
     if (visit->lid != endpoint->lid)
         return;

@@ -28,6 +28,8 @@ void chart_restore(struct ledger *ledger)
         for (unsigned number = 0; number < ports->len; number++)
             if (ports->pdata[number] && ((const struct port *)ports->pdata[number])->linked_on)
                 publish(ledger, ports->pdata[number]);
+        if (node_has_fabric_port(value))
+            ledger_publish_switch(ledger, value);
     }
 }
 
@@ -74,14 +76,14 @@ static struct port *enter_port(struct site *site, const struct found_port *found
     return port;
 }
 
-static void abandon_endpoint(struct endpoint *endpoint)
+static void abandon_endpoint(struct endpoint *endpoint, int64_t since)
 {
     for (unsigned number = 0; number < endpoint->seats->len; number++) {
         const struct seat *seat = endpoint->seats->pdata[number];
 
         if (seat && seat->port->sweeper == endpoint->site) {
             seat->port->sweeper = NULL;
-            port_set_unknown(seat->port, FACETS_ALL);
+            port_lapse(seat->port, FACETS_ALL, since);
         }
     }
 }
@@ -89,17 +91,21 @@ static void abandon_endpoint(struct endpoint *endpoint)
 void chart_abandon(struct site *site)
 {
     for (unsigned i = 0; i < site->members->len; i++)
-        abandon_endpoint(site->members->pdata[i]);
+        abandon_endpoint(site->members->pdata[i], g_get_monotonic_time());
 }
 
-static bool has_fabric_port(const struct node *node)
+static bool all_subnets_are_complete(const struct ledger *ledger)
 {
-    for (unsigned number = 0; number < node->ports->len; number++)
-        if (node_find_port(node, number) && node_find_port(node, number)->linked_on)
-            return true;
-    return false;
+    for (unsigned i = 0; i < ledger->subnets->len; i++) {
+        const struct subnet_status *subnet = ledger->subnets->pdata[i];
+
+        if (subnet->active && !subnet->complete)
+            return false;
+    }
+    return true;
 }
 
+/* Totals stay: the port may be a listed one as well, and it may come back. */
 static bool drop_the_long_gone(struct ledger *ledger, int64_t today)
 {
     bool dropped = false;
@@ -107,7 +113,6 @@ static bool drop_the_long_gone(struct ledger *ledger, int64_t today)
     for (unsigned number = 0; number < ledger_instance_limit(ledger, DOMAIN_FABRIC); number++) {
         struct port *port = ledger_subject(ledger, DOMAIN_FABRIC, number);
         g_autofree char *name = NULL;
-        g_autofree char *node_name = NULL;
 
         if (!port || today - port->linked_on <= WEEK_SECONDS)
             continue;
@@ -116,13 +121,8 @@ static bool drop_the_long_gone(struct ledger *ledger, int64_t today)
         port->linked_on = 0;
         port->last_peer = NULL;
         dropped = true;
-        /* The port of a switch that is still here goes on counting towards that switch's sums. */
-        if (port->sweeper)
-            continue;
-        port->totals = (struct totals){ 0 };
-        node_name = g_strdup_printf(GUID_FORMAT, port->node->guid);
-        if (!has_fabric_port(port->node))
-            ledger_drop_instance(ledger, DOMAIN_SWITCH, node_name);
+        if (!port->sweeper && !node_has_fabric_port(port->node))
+            ledger_drop_switch(ledger, port->node);
     }
     return dropped;
 }
@@ -139,8 +139,9 @@ void chart_enter(struct site *site, const struct topology *topology, int64_t beg
     if (topology->complete) {
         for (unsigned i = 0; i < site->members->len; i++)
             if (((const struct endpoint *)site->members->pdata[i])->charted_at != began_at)
-                abandon_endpoint(site->members->pdata[i]);
-        is_news |= drop_the_long_gone(ledger, today);
+                abandon_endpoint(site->members->pdata[i], began_at);
+        if (all_subnets_are_complete(ledger))
+            is_news |= drop_the_long_gone(ledger, today);
     }
     if (is_news)
         keeper_save_now(site->commons->keeper);

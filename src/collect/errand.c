@@ -5,7 +5,7 @@
 #include "model/text.h"
 
 /* A node that is known to be quick gets a lost MAD again well before its timeout. */
-#define RESEND_MIN MILLISECONDS(16)
+#define RESEND_MIN MILLISECONDS(12) /* more than one tick of any kernel's clock */
 #define SET_PATIENCE MILLISECONDS(100)
 
 static void finish(struct endpoint *endpoint)
@@ -22,6 +22,13 @@ static void finish(struct endpoint *endpoint)
             bank_order_outcome(visit->order, visit->failure);
         site_unlock(endpoint->site);
     }
+    if (!visit->order)
+        endpoint->site->unvisited[endpoint->pace] -= endpoint->visiting->len;
+    /* A slow reply may be that of a resend, so the estimate grows by steps. */
+    if (visit->round_trip)
+        endpoint->round_trip = endpoint->round_trip
+                                   ? MIN(visit->round_trip, 4 * endpoint->round_trip)
+                                   : visit->round_trip;
     endpoint->took = visit->answered_at ? visit->answered_at - visit->began_at : NEVER;
     endpoint->last_visit_cleared = visit->order != NULL;
     visit->order = NULL;
@@ -75,7 +82,7 @@ static void on_done(struct mad_request *request, const struct mad_reply *reply)
         int64_t took = reply->at - reply->asked_at + 1;
 
         if (!endpoint->visit.answered_at || took < endpoint->visit.round_trip)
-            endpoint->round_trip = endpoint->visit.round_trip = took;
+            endpoint->visit.round_trip = took;
         endpoint->visit.answered_at = reply->at;
     }
     endpoint->visit.outstanding--;

@@ -10,6 +10,8 @@
 #define FEW_PORTS 16
 /* Time saved up by resting, so that two fetches in a row need not wait for each other. */
 #define REST_CREDIT MILLISECONDS(250)
+/* Once all but a tenth of the ports are read, the rest get this long, or as long again. */
+#define STRAGGLER_WAIT MILLISECONDS(100)
 
 /* The needs of one or more fetches. */
 struct wish {
@@ -26,8 +28,10 @@ struct fabric {
     struct wish next, current;
     int64_t next_deadline; /* of the client that waits for the next sweep; 0 if none does */
     bool too_late;         /* the last fetch was not worth keeping waiting */
-    int64_t opened_at;
-    int64_t took[FACETS_COUNTERS + 1]; /* by the last whole sweep of these facets */
+    bool trailing;  /* the last sweep has left stragglers behind, which are still being read */
+    unsigned asked; /* seats, by the sweep in progress */
+    int64_t opened_at, mostly_done_at;
+    int64_t took[FACETS_COUNTERS + 1]; /* until most was done, in the last whole sweep of these */
     int64_t busy_at;                   /* when it was last seen at work; 0 if it is not */
     int64_t rest_until;
 };
@@ -113,6 +117,7 @@ static void make_plan(struct fabric *fabric)
         plan_member(fabric, members->pdata[i]);
     for (unsigned i = 0; i < wish->ports->len; i++)
         plan_port(fabric, wish->ports->pdata[i]);
+    fabric->asked = fabric->site->unvisited[MAD_BULK];
     fabric->sweep.needs_plan = false;
     fabric->sweep.plans++;
 }
@@ -125,6 +130,8 @@ static void open_sweep(struct fabric *fabric, int64_t now)
     fabric->current = fabric->next;
     fabric->next = (struct wish){ .ports = spare };
     fabric->opened_at = now;
+    fabric->mostly_done_at = 0;
+    fabric->trailing = false;
     sweep_open(&fabric->sweep, now, fabric->next_deadline);
     fabric->next_deadline = 0;
 }
@@ -171,15 +178,39 @@ static void account_for_work(struct fabric *fabric, bool busy, int64_t now)
 
 static void record_sweep(struct fabric *fabric)
 {
-    facet_set facets = (fabric->current.of_all | fabric->current.of_switches) & FACETS_COUNTERS;
-    int64_t took = fabric->site->answered_at[MAD_BULK] - fabric->opened_at;
+    int64_t last_reply = fabric->site->answered_at[MAD_BULK];
 
     fabric->site->commons->ledger->activity.sweeps++;
-    if (!facets || took <= 0)
+    if (!fabric->current.of_all || last_reply <= fabric->opened_at)
         return;
-    fabric->took[facets] = took;
-    if (fabric->current.of_all)
-        fabric->status.sweep_took = took;
+    fabric->status.sweep_took = last_reply - fabric->opened_at;
+    fabric->took[fabric->current.of_all] =
+        MIN(last_reply, fabric->mostly_done_at ? fabric->mostly_done_at : NEVER) -
+        fabric->opened_at;
+}
+
+/* One slow switch must not make the whole fabric late. Its ports keep their last readings. */
+static bool has_only_stragglers(struct fabric *fabric, int64_t now)
+{
+    if (!fabric->mostly_done_at && fabric->site->unvisited[MAD_BULK] <= fabric->asked / 10)
+        fabric->mostly_done_at = now;
+    return fabric->mostly_done_at &&
+           now - fabric->mostly_done_at >
+               MAX(STRAGGLER_WAIT, fabric->mostly_done_at - fabric->opened_at);
+}
+
+static int64_t review_sweep(struct fabric *fabric, bool busy, int64_t now)
+{
+    int64_t until = now;
+
+    fabric->trailing = has_only_stragglers(fabric, now) && busy && !fabric->sweep.repeat_within;
+    if (fabric->trailing)
+        sweep_close(&fabric->sweep, fabric->site);
+    else
+        until = sweep_review(&fabric->sweep, fabric->site, now);
+    if (!fabric->sweep.open)
+        record_sweep(fabric);
+    return until;
 }
 
 int64_t fabric_review(struct fabric *fabric, int64_t now)
@@ -187,27 +218,39 @@ int64_t fabric_review(struct fabric *fabric, int64_t now)
     bool busy = site_load(fabric->site, MAD_BULK) == MAD_BUSY;
     int64_t until;
 
-    account_for_work(fabric, busy, now);
+    fabric->trailing &= fabric->site->unvisited[MAD_BULK] > 0;
+    account_for_work(fabric, busy && !fabric->trailing, now);
     check_reach(fabric->site);
     if (fabric->sweep.needs_plan)
         return now;
-    if (fabric->sweep.open) {
-        until = sweep_review(&fabric->sweep, fabric->site, now);
-        if (!fabric->sweep.open)
-            record_sweep(fabric);
-        return until;
-    }
+    if (fabric->sweep.open)
+        return review_sweep(fabric, busy, now);
     until = MIN(scout_due_at(fabric->scout, now), MAX(fabric->patrol.due_at, fabric->rest_until));
     return is_empty(&fabric->next) ? until : MIN(until, start_time(fabric, now));
+}
+
+static unsigned ports_of_chosen_switches(const struct site *site)
+{
+    const struct ledger *ledger = site->commons->ledger;
+    unsigned count = 0;
+
+    for (unsigned number = 0; number < ledger_instance_limit(ledger, DOMAIN_SWITCH); number++) {
+        const struct node *node = ledger_subject(ledger, DOMAIN_SWITCH, number);
+
+        count += node && !node->skipped ? node->port_count : 0;
+    }
+    return count;
 }
 
 static int64_t expected_duration(const struct fabric *fabric)
 {
     const struct wish *wish = &fabric->next;
     unsigned all = ledger_instance_limit(fabric->site->commons->ledger, DOMAIN_FABRIC);
+    facet_set facets = (wish->of_all | wish->of_switches | wish->of_ports) & FACETS_COUNTERS;
+    unsigned some =
+        wish->ports->len + (wish->of_switches ? ports_of_chosen_switches(fabric->site) : 0);
 
-    return fabric->took[(wish->of_all | wish->of_switches) & FACETS_COUNTERS] +
-           fabric->took[FACETS_COUNTERS] * wish->ports->len / MAX(all, 1);
+    return wish->of_all ? fabric->took[facets] : fabric->took[facets] * some / MAX(all, 1);
 }
 
 void fabric_post(struct fabric *fabric, const struct fabric_needs *needs, int64_t deadline)
@@ -244,6 +287,6 @@ bool fabric_is_sweeping(const struct fabric *fabric)
 
 bool fabric_has_backlog(const struct fabric *fabric, int64_t now)
 {
-    return fabric->too_late || fabric->next_deadline ||
+    return fabric->too_late || fabric->trailing || fabric->next_deadline ||
            sweep_has_backlog(&fabric->sweep, fabric->site, now);
 }

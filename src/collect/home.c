@@ -10,12 +10,15 @@
 
 static void set_link(struct site *site, const struct link *link)
 {
+    bool changed = !link_equal(link, &site->link) || link->sm_lid != site->link.sm_lid;
+
     /* The subnet manager writes the P_Key table as it configures the port. */
-    if (site->transport && (!link_equal(link, &site->link) || link->sm_lid != site->link.sm_lid))
+    if (site->transport && changed)
         umad_transport_set_pkeys(site->transport, sysfs_read_pkeys(&site->local));
     site->link = *link;
     site->link_at = g_get_monotonic_time();
     site_lock(site);
+    site->has_evidence |= changed;
     port_set_link(site->home->port, link, site->link_at);
     endpoint_set_lid(site->home->endpoint, link->lid);
     site_unlock(site);

@@ -5,6 +5,7 @@
 #define TICK_MAX_MS 600
 /* Counters that a client has had read since then are left for the next round. */
 #define RECENT SECONDS(2)
+#define OWN_LINK_LIFE SECONDS(1)
 
 bool seat_is_worth_asking(const struct seat *seat)
 {
@@ -16,8 +17,8 @@ bool seat_is_worth_asking(const struct seat *seat)
     /* A MAD sent towards a dead link would count as a discard on the switch. */
     if (site->reaches_fabric && (port->node->type == NODE_SWITCH || !port_far_end_is_down(port, 1)))
         return true;
-    if (port != site->home->port)
-        port_set_unknown(port, FACETS_ALL);
+    /* A local port goes on reading its own link. */
+    port_lapse(port, FACETS_ALL, g_get_monotonic_time() - OWN_LINK_LIFE);
     return false;
 }
 
@@ -43,11 +44,12 @@ static void patrol_member(const struct endpoint *endpoint, unsigned turn, int64_
         }
         if ((is_switch ? number : 0) % SLICES != turn)
             continue;
-        /* Ports with no link are looked at too: that is how a new node shows. */
+        /* Ports with no link are looked at too: a new node shows there, and a switch's sums need
+         * them. */
         facets = number ? FACET(FACET_LINK) : FACET(FACET_NAME);
         if (!is_switch || !number)
             facets |= FACET(FACET_IDENTITY);
-        for (unsigned part = 0; seat->port->linked_on && part < PART_COUNT; part++)
+        for (unsigned part = 0; number && part < PART_COUNT; part++)
             if (now - seat->port->fresh_at[part] > RECENT)
                 facets |= FACET(part);
         ask(seat, facets);

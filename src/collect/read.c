@@ -19,7 +19,7 @@ static void on_offer(struct errand *errand, const struct mad_reply *reply)
 
     if (reply->outcome != MAD_ANSWERED && !perf_is_unsupported(reply)) {
         visit_report(endpoint, reply, "ClassPortInfo");
-        if (reply->outcome != MAD_REFUSED)
+        if (reply->outcome != MAD_REFUSED && !endpoint->has_offer)
             knock_note_mute(endpoint, MUTE_ALL);
         return;
     }
@@ -69,7 +69,7 @@ static bool is_asked(const struct seat *seat, enum item item)
         return seat->asking & FACET(FACET_LINK);
     if (item == ITEM_NAME)
         return seat->asking & FACET(FACET_NAME);
-    return endpoint->has_offer && !(endpoint->mute & (1U << item)) &&
+    return endpoint->has_offer && !seat_is_mute(seat, item) &&
            (counters_of_facets(seat->asking) & endpoint->offer.from[item]);
 }
 
@@ -113,15 +113,19 @@ static void on_missing_item(struct errand *errand, const struct mad_reply *reply
         visit_fail_for(endpoint, reply, names[errand->item]);
         return;
     }
-    if (!refused && errand->item < ITEM_LINK &&
-        endpoint->visit.attribute_answered_at[errand->item] <= reply->asked_at) {
-        visit_report(endpoint, reply, names[errand->item]);
-        knock_note_mute(endpoint, 1U << errand->item);
-        return;
+    if (!refused && errand->item < ITEM_LINK) {
+        /* Of a switch, it takes a second port to tell that the fault is not the port's. */
+        if (endpoint->identity.type != NODE_SWITCH || endpoint->visiting->len == 1 ||
+            ++endpoint->visit.losses[errand->item] > 1) {
+            visit_report(endpoint, reply, names[errand->item]);
+            knock_note_mute(endpoint, 1U << errand->item);
+        }
+        errand->seat->mute |= 1U << errand->item;
     }
-    fault_report("port %u of " GUID_FORMAT " %s %s", errand->seat->port->number,
-                 endpoint->identity.node_guid, refused ? "refuses" : "does not answer",
-                 names[errand->item]);
+    if (refused || !endpoint->mute)
+        fault_report("port %u of " GUID_FORMAT " %s %s", errand->seat->port->number,
+                     endpoint->identity.node_guid, refused ? "refuses" : "does not answer",
+                     names[errand->item]);
     errand->seat->refused |= refused && !mad_reply_is_busy(reply);
 }
 
@@ -145,7 +149,7 @@ static void on_item(struct errand *errand, const struct mad_reply *reply)
             return;
         }
     } else {
-        visit->attribute_answered_at[errand->item] = reply->at;
+        visit->losses[errand->item] = 0;
         perf_read_counters(reply, &endpoint->offer, errand->item, &seat->reading);
     }
     send_next_item(errand);
@@ -186,11 +190,8 @@ static void conclude_proof(struct endpoint *endpoint, bool is_same)
     if (visit->lid == endpoint->lid) {
         endpoint->proven_at = g_get_monotonic_time();
         /* A node that is back may have been rebooted, or have new firmware. */
-        if (endpoint->silent) {
-            endpoint->mute = 0;
-            endpoint->has_offer = false;
-        }
-        endpoint->silent = false;
+        if (endpoint->silent)
+            endpoint_start_afresh(endpoint);
     }
 }
 

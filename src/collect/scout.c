@@ -99,7 +99,7 @@ static void enter_result(struct scout *scout)
     g_clear_pointer(&scout->topology, g_free);
     /* The subnet manager may still have been at work. Each further look waits twice as long. */
     if (!scout->status->complete || has_lost_member(site))
-        wait = CLAMP(scout->ended_at - scout->evidence_at, FOLLOW_UP_MIN, wait);
+        wait = CLAMP(scout->ended_at - scout->evidence_at, MAX(FOLLOW_UP_MIN, scout->pause), wait);
     scout->due_at = scout->ended_at + wait;
 }
 
@@ -109,9 +109,7 @@ static int64_t earliest(const struct scout *scout)
     int64_t due_at = scout->site->has_evidence ? MIN(scout->due_at, scout->ended_at + scout->pause)
                                                : scout->due_at;
 
-    return MAX(due_at,
-               scout->ended_at +
-                   (scout->status->complete ? 2 * scout->status->discovery_took : PAUSE_MIN));
+    return MAX(due_at, scout->ended_at + MIN(2 * scout->status->discovery_took, PAUSE_MAX));
 }
 
 /* Another local port that found this one in its own subnet sweeps for both. */
@@ -127,7 +125,8 @@ static void start_discovery(struct scout *scout, int64_t now)
     struct site *site = scout->site;
 
     if (site->has_evidence) {
-        bool keeps_changing = now - scout->ended_at < 2 * scout->pause + SECONDS(2);
+        bool keeps_changing = now - scout->ended_at <
+                              2 * (scout->pause + scout->status->discovery_took) + SECONDS(10);
 
         scout->pause = CLAMP(keeps_changing ? scout->pause * 3 / 2 : 0, PAUSE_MIN, PAUSE_MAX);
         scout->evidence_at = now;

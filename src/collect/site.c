@@ -44,12 +44,8 @@ static struct endpoint *add_endpoint(struct site *site, const struct identity *i
 
     node->type = identity->type;
     node->port_count = MAX(node->port_count, identity->port_count);
-    if (node->type == NODE_SWITCH && !node->transient) {
-        g_autofree char *name = g_strdup_printf(GUID_FORMAT, node->guid);
-
-        if (ledger_set_instance(site->commons->ledger, DOMAIN_SWITCH, name, node))
-            keeper_save_now(site->commons->keeper);
-    }
+    if (ledger_publish_switch(site->commons->ledger, node))
+        keeper_save_now(site->commons->keeper);
     return endpoint;
 }
 
@@ -58,9 +54,13 @@ struct endpoint *site_endpoint(struct site *site, const struct identity *identit
 {
     struct endpoint *endpoint = g_hash_table_lookup(site->endpoints[pace], &identity->port_guid);
 
-    return endpoint ? endpoint
-                    : add_endpoint(site, identity,
-                                   ledger_node(site->commons->ledger, identity->node_guid), pace);
+    if (!endpoint)
+        return add_endpoint(site, identity, ledger_node(site->commons->ledger, identity->node_guid),
+                            pace);
+    /* It may have been gone for long enough to be dropped. */
+    if (ledger_publish_switch(site->commons->ledger, endpoint->node))
+        keeper_save_now(site->commons->keeper);
+    return endpoint;
 }
 
 struct site *site_new(const struct commons *commons, const struct local_port *local)
@@ -173,6 +173,15 @@ struct seat *endpoint_seat(struct endpoint *endpoint, uint8_t number)
     return endpoint->seats->pdata[number];
 }
 
+void endpoint_start_afresh(struct endpoint *endpoint)
+{
+    endpoint->silent = endpoint->has_offer = false;
+    endpoint->mute = 0;
+    for (unsigned number = 0; number < endpoint->seats->len; number++)
+        if (endpoint->seats->pdata[number])
+            ((struct seat *)endpoint->seats->pdata[number])->mute = 0;
+}
+
 void endpoint_set_lid(struct endpoint *endpoint, uint16_t lid)
 {
     if (lid == endpoint->lid)
@@ -187,8 +196,7 @@ void endpoint_set_lid(struct endpoint *endpoint, uint16_t lid)
         }
     }
     endpoint->lid = endpoint->node->lid = lid;
-    endpoint->silent = endpoint->has_offer = false;
-    endpoint->mute = 0;
+    endpoint_start_afresh(endpoint);
     endpoint->proven_at = 0;
     endpoint->site->learned = true;
 }
@@ -213,8 +221,10 @@ void endpoint_make_ready(struct endpoint *endpoint)
 
 void seat_want(struct seat *seat, facet_set facets, int timeout_ms)
 {
-    if (!seat->wanted)
+    if (!seat->wanted) {
         g_ptr_array_add(seat->endpoint->waiting, seat);
+        seat->endpoint->site->unvisited[seat->endpoint->pace]++;
+    }
     seat->wanted |= facets;
     seat->endpoint->timeout_ms = MAX(seat->endpoint->timeout_ms, timeout_ms);
     endpoint_make_ready(seat->endpoint);

@@ -36,7 +36,8 @@ struct seat {
     bool clear_ordered;    /* a clear of the agent's own is on its way */
     facet_set wanted;      /* of the next visit */
     int64_t due_at;        /* when a narrow counter needs reading, lest it stick */
-    facet_set missed;      /* while the endpoint was mute */
+    uint8_t mute;          /* as the endpoint's, for this port alone */
+    facet_set missed;      /* while either was mute */
     struct backoff refused_clears;
     /* The visit in progress. */
     facet_set asking;
@@ -88,7 +89,7 @@ struct visit {
     enum failure failure;
     bool proven, has_name;
     int64_t began_at, answered_at, round_trip;
-    int64_t attribute_answered_at[PERF_ATTRIBUTE_COUNT];
+    uint8_t losses[PERF_ATTRIBUTE_COUNT]; /* in a row */
     struct link base;
     char name[DESCRIPTION_SIZE];
 };
@@ -96,9 +97,8 @@ struct visit {
 /* The probe of a mute endpoint. */
 struct knock {
     struct mad_request request;
-    unsigned attribute;
-    uint8_t port;
-    bool pending;
+    struct seat *seat; /* NULL unless it is under way */
+    unsigned turn;     /* port * PERF_ATTRIBUTE_COUNT + attribute */
 };
 
 enum { ERRANDS_PER_NODE = 2 };
@@ -148,12 +148,13 @@ struct site {
         bool pending;
     } look; /* at that link */
     struct backoff smps;
-    int64_t moved_at;                 /* when an address last proved wrong */
-    int64_t due_at;                   /* the earliest of the seats' */
-    bool learned;                     /* something that lets the current sweep go further */
-    GPtrArray *ready[MAD_PACE_COUNT]; /* endpoints that have work to start */
-    GQueue unsaved;                   /* orders that wait for their save */
-    int64_t saving_at;                /* when the first of those began to wait */
+    int64_t moved_at;                   /* when an address last proved wrong */
+    int64_t due_at;                     /* the earliest of the seats' */
+    bool learned;                       /* something that lets the current sweep go further */
+    GPtrArray *ready[MAD_PACE_COUNT];   /* endpoints that have work to start */
+    unsigned unvisited[MAD_PACE_COUNT]; /* seats that want a visit or are having one */
+    GQueue unsaved;                     /* orders that wait for their save */
+    int64_t saving_at;                  /* when the first of those began to wait */
     /* Guarded by the ledger's lock. */
     int64_t answered_at[MAD_PACE_COUNT];
     bool reaches_fabric, said_down;
@@ -185,6 +186,11 @@ static inline void site_unlock(const struct site *site)
     g_mutex_unlock(&site->commons->ledger->lock);
 }
 
+static inline bool seat_is_mute(const struct seat *seat, unsigned attribute)
+{
+    return (seat->mute | seat->endpoint->mute) & (1U << attribute);
+}
+
 static inline bool endpoint_is_lost(const struct endpoint *endpoint)
 {
     return !endpoint->lid || endpoint->silent || endpoint->mute;
@@ -206,6 +212,8 @@ static inline bool endpoint_is_home(const struct endpoint *endpoint)
 bool endpoint_may_hide_fdr10(const struct endpoint *endpoint, const struct link *link);
 void endpoint_note_fdr10(struct endpoint *endpoint, const struct mad_reply *reply,
                          struct link *link);
+/* Forgets what it offers and what it does not answer. */
+void endpoint_start_afresh(struct endpoint *endpoint);
 /* Has visit_start_all() look at the endpoint. */
 void endpoint_make_ready(struct endpoint *endpoint);
 

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "model/text.h"
+
 #define MAGIC "pmdaib-state "
 #define HEADER MAGIC "1\n"
 #define SEAL "sha256 "
@@ -19,6 +21,14 @@ static void put(GString *text, uint64_t number)
     while (number /= 16);
     *--at = ' ';
     g_string_append_len(text, at, end - at);
+}
+
+/* Ends a line. */
+static void put_name(GString *text, const char *name)
+{
+    g_string_append_c(text, ' ');
+    g_string_append_uri_escaped(text, name, ":", FALSE);
+    g_string_append_c(text, '\n');
 }
 
 static void format_port(GString *text, const struct port *port)
@@ -62,15 +72,30 @@ static void format_port(GString *text, const struct port *port)
     }
 }
 
+/* Labels are recorded once, often before the first discovery has ended. */
+static void format_node(GString *text, const struct node *node)
+{
+    if (node->name && node_has_fabric_port(node)) {
+        g_string_append(text, "node");
+        put(text, node->guid);
+        put(text, node->type);
+        put_name(text, node->name);
+    }
+    for (unsigned number = 0; number < node->ports->len; number++)
+        if (node->ports->pdata[number])
+            format_port(text, node->ports->pdata[number]);
+}
+
 static void format_instances(GString *text, const struct ledger *ledger, enum domain domain)
 {
     for (unsigned number = 0; number < ledger_instance_limit(ledger, domain); number++) {
         const struct instance *instance = ledger->instances[domain].by_number->pdata[number];
 
         if (instance) {
-            g_autofree char *name = g_uri_escape_string(instance->name, ":", FALSE);
-
-            g_string_append_printf(text, "instance %x %x %s\n", domain, number, name);
+            g_string_append(text, "instance");
+            put(text, domain);
+            put(text, number);
+            put_name(text, instance->name);
         }
     }
 }
@@ -85,13 +110,8 @@ GString *state_format(const struct ledger *ledger)
         if (domain != DOMAIN_HIWAT)
             format_instances(text, ledger, domain);
     g_hash_table_iter_init(&nodes, ledger->nodes);
-    while (g_hash_table_iter_next(&nodes, NULL, &value)) {
-        const struct node *node = value;
-
-        for (unsigned number = 0; number < node->ports->len; number++)
-            if (node->ports->pdata[number])
-                format_port(text, node->ports->pdata[number]);
-    }
+    while (g_hash_table_iter_next(&nodes, NULL, &value))
+        format_node(text, value);
     return text;
 }
 
@@ -135,6 +155,17 @@ static uint64_t take(struct cursor *cursor, uint64_t max)
     }
     cursor->failed = true;
     return 0;
+}
+
+static char *take_name(struct cursor *cursor)
+{
+    bool has_space = take_word(cursor, " ");
+    size_t length = strcspn(cursor->at, "\n");
+    char *name = has_space ? g_uri_unescape_segment(cursor->at, cursor->at + length, NULL) : NULL;
+
+    cursor->at += length;
+    cursor->failed |= !name;
+    return name ? name : g_strdup("");
 }
 
 static struct port *take_port(struct cursor *cursor, struct ledger *ledger)
@@ -181,15 +212,24 @@ static void parse_cable(struct cursor *cursor, struct ledger *ledger)
         port->last_peer = take_port(cursor, ledger);
 }
 
+static void parse_node(struct cursor *cursor, struct ledger *ledger)
+{
+    struct node *node = ledger_node(ledger, take(cursor, UINT64_MAX));
+    g_autofree char *name = NULL;
+
+    node->type = (uint8_t)take(cursor, UINT8_MAX);
+    name = take_name(cursor);
+    g_free(node->name);
+    node->name = text_printable(name, strlen(name));
+}
+
 static void parse_instance(struct cursor *cursor, struct ledger *ledger)
 {
     enum domain domain = (enum domain)take(cursor, DOMAIN_COUNT - 1);
     int number = (int)take(cursor, INSTANCE_NUMBER_MAX);
-    size_t length = take_word(cursor, " ") ? strcspn(cursor->at, "\n") : 0;
-    g_autofree char *name = g_uri_unescape_segment(cursor->at, cursor->at + length, NULL);
+    g_autofree char *name = take_name(cursor);
 
-    cursor->at += length;
-    if (!length || !name || domain == DOMAIN_HIWAT ||
+    if (!name[0] || domain == DOMAIN_HIWAT ||
         !ledger_restore_instance(ledger, domain, name, number))
         cursor->failed = true;
 }
@@ -205,6 +245,8 @@ static bool parse_lines(struct ledger *ledger, const char *text, const char *end
             parse_far_end(&cursor, ledger);
         else if (take_word(&cursor, "cable"))
             parse_cable(&cursor, ledger);
+        else if (take_word(&cursor, "node"))
+            parse_node(&cursor, ledger);
         else if (take_word(&cursor, "instance"))
             parse_instance(&cursor, ledger);
         if (!take_word(&cursor, "\n"))

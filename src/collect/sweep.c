@@ -23,6 +23,12 @@ void sweep_open(struct sweep *sweep, int64_t since, int64_t deadline)
                              .deadline = deadline };
 }
 
+void sweep_close(struct sweep *sweep, const struct site *site)
+{
+    sweep->open = false;
+    g_cond_broadcast(&site->commons->ledger->progress);
+}
+
 void sweep_ask(const struct sweep *sweep, struct seat *seat, facet_set facets, int timeout_ms)
 {
     const struct endpoint *endpoint = seat->endpoint;
@@ -75,8 +81,7 @@ int64_t sweep_review(struct sweep *sweep, const struct site *site, int64_t now)
         return now;
     if (now < until)
         return now < last_call ? MIN(until, last_call) : until;
-    sweep->open = false;
-    g_cond_broadcast(&site->commons->ledger->progress);
+    sweep_close(sweep, site);
     return now;
 }
 

@@ -15,6 +15,7 @@ struct sweep {
 };
 
 void sweep_open(struct sweep *sweep, int64_t since, int64_t deadline);
+void sweep_close(struct sweep *sweep, const struct site *site);
 /* Queues a visit for those of a seat's facets that are not fresh yet. */
 void sweep_ask(const struct sweep *sweep, struct seat *seat, facet_set facets, int timeout_ms);
 /*

@@ -6,12 +6,15 @@
 
 /* A reply later than a few round trips gives up its place in the window, but is still welcome. */
 #define PATIENCE_MIN (20 * MS)
+#define PATIENCE_IF_OVERTAKEN (3 * MS) /* later requests have been answered: no general stall */
 #define PATIENCE_MAX (200 * MS)
 /* The kernel reports most losses itself. This much later we stop waiting for its word. */
 #define KERNEL_GRACE (250 * MS)
 #define BUSY_PAUSE (2 * MS)
 
 enum { SLOTS = 4096, MAX_REDIRECTS = 3, RECEIVE_BATCH = 64 };
+/* While nothing at all comes back, no more than this many new requests are sent after the rest. */
+enum { UNHEARD_MAX = 160 };
 
 /* Offsets in the ClassPortInfo of a redirect. */
 enum { REDIRECT_SL = 25, REDIRECT_LID = 28, REDIRECT_PKEY = 30, REDIRECT_QP = 33, SA_DATA = 56 };
@@ -35,6 +38,8 @@ struct mad_engine {
     unsigned live_in[MAD_PACE_COUNT][LANE_COUNT], late_of[MAD_PACE_COUNT];
     struct mad_request *slots[SLOTS]; /* by the low bits of the transaction ID */
     uint32_t next_tid;
+    unsigned unheard;
+    int64_t overtaken_at; /* when the youngest answered request was sent */
     int64_t round_trip, answered_at[MAD_PACE_COUNT], next_expiry;
     struct mad_counts counts;
     bool gone;
@@ -135,6 +140,7 @@ static void send_request(struct mad_engine *engine, struct mad_request *request,
         return;
     }
     engine->counts.sent++;
+    engine->unheard += !request->engine.tries && !request->probe;
     if (request->engine.tries++)
         engine->counts.retries++;
     else
@@ -153,7 +159,8 @@ static bool has_room(const struct mad_engine *engine, unsigned pace, unsigned la
     unsigned slots =
         SLOTS - (pace == MAD_BULK ? SLOTS / 4 : 0) - (lane == LANE_PROBE ? SLOTS / 8 : 0);
 
-    return engine->live.length < MAD_WINDOW && engine->live.length + engine->late.length < slots &&
+    return engine->unheard < UNHEARD_MAX && engine->live.length < MAD_WINDOW &&
+           engine->live.length + engine->late.length < slots &&
            engine->live_in[MAD_PROMPT][lane] + engine->live_in[MAD_BULK][lane] < lane_windows[lane];
 }
 
@@ -178,6 +185,7 @@ static void leave_place(struct mad_engine *engine, struct mad_request *request)
 
 static void withdraw(struct mad_engine *engine, struct mad_request *request)
 {
+    engine->unheard = 0;
     leave_place(engine, request);
     if (request->engine.place != PLACE_PAUSED)
         engine->slots[request->engine.tid % SLOTS] = NULL;
@@ -227,6 +235,7 @@ static void handle_answer(struct mad_engine *engine, struct mad_request *request
     uint16_t status = status_of(packet);
 
     engine->answered_at[request->pace] = now;
+    engine->overtaken_at = MAX(engine->overtaken_at, request->engine.sent_at);
     /* The reply to a resend says nothing of the round trip. */
     if (!request->resend_ms || now - request->engine.sent_at < request->resend_ms * MS)
         engine->round_trip +=
@@ -266,13 +275,21 @@ static void handle_arrival(struct mad_engine *engine, const struct mad_arrival *
         handle_answer(engine, request, arrival->packet, now);
 }
 
+static bool is_overdue(const struct mad_engine *engine, const struct mad_request *request,
+                       int64_t now)
+{
+    bool overtaken = request->engine.sent_at < engine->overtaken_at;
+
+    return now - request->engine.sent_at >= CLAMP(4 * engine->round_trip,
+                                                  overtaken ? PATIENCE_IF_OVERTAKEN : PATIENCE_MIN,
+                                                  PATIENCE_MAX);
+}
+
 static void mark_overdue(struct mad_engine *engine, int64_t now)
 {
-    int64_t patience = CLAMP(4 * engine->round_trip, PATIENCE_MIN, PATIENCE_MAX);
     struct mad_request *request;
 
-    while ((request = g_queue_peek_head(&engine->live)) &&
-           now - request->engine.sent_at >= patience) {
+    while ((request = g_queue_peek_head(&engine->live)) && is_overdue(engine, request, now)) {
         leave_place(engine, request);
         set_aside(engine, request, PLACE_LATE);
     }

@@ -108,7 +108,8 @@ static const struct metric rows[] = {
     { "sweep.duration", CLUSTER_SWEEP, 6, PM_TYPE_DOUBLE, PM_SEM_INSTANT, UNIT_SECONDS,
       LONGEST(sweep_took),
       .summary = "Seconds that the last sweep of the whole fabric took",
-      .detail = "From its first MAD to its last reply. With several subnets, the longest." },
+      .detail = "From its first MAD to the last reply that it waited for. With several "
+                "subnets, the longest." },
     { "sweep.ports.answered", CLUSTER_SWEEP, 7, PM_TYPE_U32, PM_SEM_INSTANT, UNIT_NUMBER,
       .read = read_answered, OWN_COUNT,
       .summary = "Fabric ports that gave their counters when last asked",

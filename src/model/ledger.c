@@ -1,5 +1,7 @@
 #include "model/ledger.h"
 
+#include "model/text.h"
+
 static void instance_free(gpointer data)
 {
     struct instance *instance = data;
@@ -118,6 +120,25 @@ void ledger_drop_instance(struct ledger *ledger, enum domain domain, const char 
         return;
     table->by_number->pdata[instance->number] = NULL;
     g_hash_table_remove(table->by_name, name);
+}
+
+bool ledger_publish_switch(struct ledger *ledger, struct node *node)
+{
+    g_autofree char *name = NULL;
+
+    if (node->type != NODE_SWITCH || node->transient || node->published)
+        return false;
+    name = g_strdup_printf(GUID_FORMAT, node->guid);
+    node->published = true;
+    return ledger_set_instance(ledger, DOMAIN_SWITCH, name, node);
+}
+
+void ledger_drop_switch(struct ledger *ledger, struct node *node)
+{
+    g_autofree char *name = g_strdup_printf(GUID_FORMAT, node->guid);
+
+    node->published = false;
+    ledger_drop_instance(ledger, DOMAIN_SWITCH, name);
 }
 
 void *ledger_subject(const struct ledger *ledger, enum domain domain, unsigned number)

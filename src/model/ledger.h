@@ -80,6 +80,9 @@ bool ledger_restore_instance(struct ledger *ledger, enum domain domain, const ch
 /* Serves a subject under a name, or with NULL hides it. True if the name got a new number. */
 bool ledger_set_instance(struct ledger *ledger, enum domain domain, const char *name,
                          void *subject);
+/* Serves a node in the switch domain, if it belongs there. True if it got a new number. */
+bool ledger_publish_switch(struct ledger *ledger, struct node *node);
+void ledger_drop_switch(struct ledger *ledger, struct node *node);
 /* Forgets a name and its number, if it has one. */
 void ledger_drop_instance(struct ledger *ledger, enum domain domain, const char *name);
 /* Instance numbers run from 0 to below this. */

@@ -69,6 +69,14 @@ const struct port *node_find_port(const struct node *node, unsigned number)
     return number < node->ports->len ? node->ports->pdata[number] : NULL;
 }
 
+bool node_has_fabric_port(const struct node *node)
+{
+    for (unsigned number = 0; number < node->ports->len; number++)
+        if (node_find_port(node, number) && node_find_port(node, number)->linked_on)
+            return true;
+    return false;
+}
+
 struct horizon horizon_at(int64_t since)
 {
     struct horizon horizon;
@@ -105,7 +113,9 @@ bool port_far_end_is_down(const struct port *port, int64_t since)
 {
     const struct port *far = port->last_peer;
 
-    return far && far->fresh_at[FACET_LINK] >= since && !link_is_up(&far->link);
+    if (!far || far->fresh_at[FACET_LINK] < since)
+        return false;
+    return !link_is_up(&far->link) || (far->last_peer && far->last_peer != port);
 }
 
 static void measure_load(struct port *port)
@@ -155,10 +165,11 @@ void port_set_link(struct port *port, const struct link *link, int64_t now)
         port->peer = NULL;
 }
 
-void port_set_unknown(struct port *port, facet_set facets)
+void port_lapse(struct port *port, facet_set facets, int64_t since)
 {
     for (; facets; facets &= facets - 1)
-        port->fresh_at[__builtin_ctz(facets)] = 0;
+        if (port->fresh_at[__builtin_ctz(facets)] < since)
+            port->fresh_at[__builtin_ctz(facets)] = 0;
 }
 
 void port_reset(struct port *port, counter_set counters, counter_set zeroed)

@@ -38,6 +38,7 @@ struct node {
     uint8_t type, port_count;
     uint16_t lid;       /* of a switch */
     bool transient;     /* has no GUID of its own, so its totals are not saved */
+    bool published;     /* as an instance of the switch domain */
     bool in_fabric;     /* a discovery has found it */
     bool skipped;       /* the current fetch leaves this switch out */
     int64_t claimed_at; /* when a collector last undertook to read the whole switch */
@@ -104,6 +105,8 @@ struct port *node_port(struct node *node, uint8_t number);
 /* NULL if the port has no record. */
 const struct port *node_find_port(const struct node *node, unsigned number);
 
+bool node_has_fabric_port(const struct node *node);
+
 bool port_is_fresh(const struct port *port, facet_set facets, const struct horizon *horizon);
 /* Whether these totals are known and fresh. */
 bool port_has_counters(const struct port *port, counter_set counters,
@@ -111,13 +114,14 @@ bool port_has_counters(const struct port *port, counter_set counters,
 /* The peer, if the port has just shown that its cable is still in place; else NULL. */
 const struct port *port_current_peer(const struct port *port, const struct horizon *horizon);
 
-/* Whether the port at the far end of the cable has been seen to be down since a time. */
+/* Whether the port's last peer has been seen, since a time, to be down or cabled to another. */
 bool port_far_end_is_down(const struct port *port, int64_t since);
 
 struct totals_change port_add_reading(struct port *port, const struct reading *reading,
                                       bool proven);
 void port_set_link(struct port *port, const struct link *link, int64_t now);
-void port_set_unknown(struct port *port, facet_set facets);
+/* Makes facets unknown, apart from what someone has read of them since a time. */
+void port_lapse(struct port *port, facet_set facets, int64_t since);
 void port_reset(struct port *port, counter_set counters, counter_set zeroed);
 
 /* Brings far_end up to the peer's totals. True if the saved far_end is void from now on. */

@@ -28,8 +28,9 @@ struct rig_port {
 /* Directed routes all go under LID 0, and are counted if they leave the host. */
 struct rig_node {
     uint32_t traits;
-    uint32_t latency_us; /* 0 for the fabric's */
-    uint32_t first_port; /* index of its port 0 in ports[]; 0 if it has no added counts */
+    uint32_t latency_us;   /* 0 for the fabric's */
+    uint32_t silent_ports; /* a bit for each port whose counters never come */
+    uint32_t first_port;   /* index of its port 0 in ports[]; 0 if it has no added counts */
     /* What the agent has sent there. */
     uint32_t gets, sets, smps, queries, most_in_flight;
 };

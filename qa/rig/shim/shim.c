@@ -22,7 +22,7 @@
 
 enum { SIZE = 256, HEADER = 24, FLIGHTS = 8192, HANDLES = 16, FIRST_HANDLE = 3000 };
 enum { RESPONSE = 0x80, SOCKET_ROOM = 200 };
-enum { CLASS = 1, METHOD = 3, HOP_COUNT = 7, TID = 12, PATH = 128 };
+enum { CLASS = 1, METHOD = 3, HOP_COUNT = 7, TID = 12, PORT_SELECT = 65, PATH = 128 };
 enum { CLASS_SA = 3, CLASS_PERF = 4, CLASS_DIRECTED = 0x81 };
 
 /* libumad2sim fills the rest of a reply from beyond its buffer. */
@@ -158,8 +158,10 @@ static bool is_lost(const struct flight *flight)
 {
     const struct packet *request = &flight->request;
     uint32_t traits = node_of(flight)->traits;
+    unsigned port = request->mad[CLASS] == CLASS_PERF ? request->mad[PORT_SELECT] : 0;
 
-    return (traits & RIG_SILENT) || ((traits & RIG_DROPS_SET) && request->mad[METHOD] == 2) ||
+    return (traits & RIG_SILENT) || (port < 32 && (node_of(flight)->silent_ports >> port & 1)) ||
+           ((traits & RIG_DROPS_SET) && request->mad[METHOD] == 2) ||
            ((traits & RIG_DROPS_SMP) && !request->umad.addr.qpn) ||
            (control->loss_percent && (uint32_t)random() % 100 < control->loss_percent);
 }
