@@ -4,11 +4,12 @@ import re
 import shutil
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 from typing import Optional
 
 from . import process
-from .control import Control
+from .control import Control, Trait
 from .topology import Node, Port, Topology
 
 UMAD2SIM = glob.glob("/usr/lib/*/umad2sim/libumad2sim.so")[0]
@@ -98,6 +99,11 @@ class Fabric:
     def swap_lids(self, one: Port, other: Port) -> None:
         """As a subnet manager does that comes back with another table."""
         self.stop_manager()
+        # The shim's counts move now and ibsim's GUIDs later. Nobody may see one without the other.
+        nodes = [self.control.node(port) for port in (one, other)]
+        for node in nodes:
+            node.traits |= Trait.SILENT
+        time.sleep(0.01)
         self.control.swap(one.lid, other.lid)
         slots = [(port.node.lids, 0 if port.node.is_switch else port.number)
                  for port in (one, other)]
@@ -106,6 +112,8 @@ class Fabric:
             f"0x{node[number].guid:016x} 0x{lid:04x} 0x{lid:04x}\n\n"
             for node in self.topology.nodes.values() for number, lid in node.lids.items()))
         self.start_manager()
+        for node in nodes:
+            node.traits &= ~Trait.SILENT
 
     def tool(self, *command: object, check: bool = True) -> str:
         """Runs one of infiniband-diags on the host."""
