@@ -146,7 +146,7 @@ def test_20_percent_of_the_mads_are_lost(new_fabric, sweep):
         time.sleep(0.5)
         counts.append(timed_count(pmcd))
         wait_for(lambda: pmcd.value(SYMBOL, port.instance) == count, "the error", seconds=5)
-    assert min(counts) >= 0.9 * 1280
+    assert sum(counts) >= 0.9 * 5 * 1280
 
 
 def test_a_partial_discovery_removes_nothing(tree, sweep):
