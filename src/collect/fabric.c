@@ -150,7 +150,7 @@ void fabric_plan(struct fabric *fabric, int64_t now)
     bool rested = now >= fabric->rest_until;
 
     check_reach(site);
-    /* New ports get their first reading at once, not in the course of a patrol. */
+    /* A fabric that was never swept is read at once, not in the course of a patrol. */
     if (scout_run(fabric->scout, now) && !fabric->took[FACETS_COUNTERS] && site->members->len)
         fabric->next.of_all = FACETS_COUNTERS;
     if (!fabric->sweep.open && !is_empty(&fabric->next) && now >= start_time(fabric, now))

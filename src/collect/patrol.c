@@ -24,7 +24,7 @@ bool seat_is_worth_asking(const struct seat *seat)
 
 static void ask(struct seat *seat, facet_set facets)
 {
-    if (seat && seat->endpoint->lid && seat_is_worth_asking(seat))
+    if (seat->endpoint->lid && seat_is_worth_asking(seat))
         seat_want(seat, facets, seat->endpoint->site->commons->settings.timeout_ms);
 }
 

@@ -26,6 +26,12 @@ static void endpoint_free(gpointer data)
     g_free(endpoint);
 }
 
+static void publish_if_switch(const struct site *site, struct node *node)
+{
+    if (ledger_publish_switch(site->commons->ledger, node))
+        keeper_save_now(site->commons->keeper);
+}
+
 static struct endpoint *add_endpoint(struct site *site, const struct identity *identity,
                                      struct node *node, enum mad_pace pace)
 {
@@ -44,8 +50,7 @@ static struct endpoint *add_endpoint(struct site *site, const struct identity *i
 
     node->type = identity->type;
     node->port_count = MAX(node->port_count, identity->port_count);
-    if (ledger_publish_switch(site->commons->ledger, node))
-        keeper_save_now(site->commons->keeper);
+    publish_if_switch(site, node);
     return endpoint;
 }
 
@@ -58,8 +63,7 @@ struct endpoint *site_endpoint(struct site *site, const struct identity *identit
         return add_endpoint(site, identity, ledger_node(site->commons->ledger, identity->node_guid),
                             pace);
     /* It may have been gone for long enough to be dropped. */
-    if (ledger_publish_switch(site->commons->ledger, endpoint->node))
-        keeper_save_now(site->commons->keeper);
+    publish_if_switch(site, endpoint->node);
     return endpoint;
 }
 

@@ -15,12 +15,9 @@ static const int64_t wait_for_late[MAD_PACE_COUNT] = {
 
 void sweep_open(struct sweep *sweep, int64_t since, int64_t deadline)
 {
-    *sweep = (struct sweep){ .pace = sweep->pace,
-                             .open = true,
-                             .needs_plan = true,
-
-                             .since = since,
-                             .deadline = deadline };
+    *sweep = (struct sweep){
+        .pace = sweep->pace, .open = true, .needs_plan = true, .since = since, .deadline = deadline
+    };
 }
 
 void sweep_close(struct sweep *sweep, const struct site *site)
@@ -33,12 +30,12 @@ void sweep_ask(const struct sweep *sweep, struct seat *seat, facet_set facets, i
 {
     const struct endpoint *endpoint = seat->endpoint;
 
-    for (facet_set left = facets; left; left &= left - 1)
-        if (seat->port->fresh_at[__builtin_ctz(left)] >= sweep->since)
-            facets &= ~FACET(__builtin_ctz(left));
     if (sweep->repeat_within &&
         (endpoint->visit.next_step || endpoint->took > sweep->repeat_within))
         return;
+    for (facet_set left = facets; left; left &= left - 1)
+        if (seat->port->fresh_at[__builtin_ctz(left)] >= sweep->since)
+            facets &= ~FACET(__builtin_ctz(left));
     if (facets && endpoint->lid && (!sweep->plans || !endpoint->silent))
         seat_want(seat, facets, timeout_ms);
 }

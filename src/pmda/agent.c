@@ -3,6 +3,7 @@
 #include "metrics/table.h"
 #include "pmda/fetch.h"
 #include "pmda/labels.h"
+#include "pmda/lookup.h"
 #include "pmda/store.h"
 
 /* PCP's label callback carries no pointer of ours. */
@@ -14,14 +15,6 @@ static struct {
     const struct ledger *labelled;
     char *help;
 } agent;
-
-static const struct metric *metric_with(pmID pmid)
-{
-    for (unsigned i = 0; i < agent.metrics->len; i++)
-        if (agent.descriptors[i].m_desc.pmid == pmid)
-            return agent.descriptors[i].m_user;
-    return NULL;
-}
 
 /* DOMAIN_NONE if it is none of ours. */
 static enum domain domain_of(pmInDom indom)
@@ -38,7 +31,7 @@ static int on_fetch(int count, pmID *pmids, pmdaResult **result, pmdaExt *pmda)
     g_autofree const struct metric **metrics = g_new(const struct metric *, count);
 
     for (int i = 0; i < count; i++)
-        metrics[i] = metric_with(pmids[i]);
+        metrics[i] = metric_with(pmda, pmids[i]);
     *result = fetch_values(agent.monitor, pmids, metrics, count, pmda);
     return 0;
 }
@@ -119,9 +112,9 @@ static int on_label(int ident, int type, pmLabelSet **sets, pmdaExt *pmda)
     return status;
 }
 
-static char *help_of(int ident, int type)
+static char *help_of(const pmdaExt *pmda, int ident, int type)
 {
-    const struct metric *metric = (type & PM_TEXT_PMID) ? metric_with((pmID)ident) : NULL;
+    const struct metric *metric = (type & PM_TEXT_PMID) ? metric_with(pmda, (pmID)ident) : NULL;
     enum domain domain = (type & PM_TEXT_INDOM) ? domain_of((pmInDom)ident) : DOMAIN_NONE;
     bool one_line = type & PM_TEXT_ONELINE;
 
@@ -136,7 +129,7 @@ static char *help_of(int ident, int type)
 static int on_text(int ident, int type, char **text, pmdaExt *pmda)
 {
     g_free(agent.help);
-    *text = agent.help = help_of(ident, type);
+    *text = agent.help = help_of(pmda, ident, type);
     return *text ? 0 : PM_ERR_TEXT;
 }
 

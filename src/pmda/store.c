@@ -1,6 +1,7 @@
 #include "pmda/store.h"
 
 #include "metrics/metric.h"
+#include "pmda/lookup.h"
 
 /* pmcd learns a process ID only on its Unix socket; a user ID may also come from a password. */
 enum { CLIENT_IS_ROOT = 1, CLIENT_IS_LOCAL = 2 };
@@ -50,14 +51,6 @@ void store_forget_client(int context)
         g_hash_table_remove(clients, GINT_TO_POINTER(context));
 }
 
-static const struct metric *find_metric(const pmdaExt *pmda, pmID pmid)
-{
-    for (int i = 0; i < pmda->e_nmetrics; i++)
-        if (pmda->e_metrics[i].m_desc.pmid == pmid)
-            return pmda->e_metrics[i].m_user;
-    return NULL;
-}
-
 static int parse_group(const pmValueSet *set, const pmValue *value, struct change *change)
 {
     pmAtomValue word;
@@ -95,7 +88,7 @@ static int parse_changes(const struct ledger *ledger, const pmdaResult *result, 
 {
     for (int i = 0; i < result->numpmid; i++) {
         const pmValueSet *set = result->vset[i];
-        const struct metric *metric = find_metric(pmda, set->pmid);
+        const struct metric *metric = metric_with(pmda, set->pmid);
 
         if (!metric)
             return PM_ERR_PMID;
