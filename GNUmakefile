@@ -12,7 +12,7 @@ GLIB_API := -DGLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_56 -DGLIB_VERSION_MAX_ALL
 GLIB_CFLAGS = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags glib-2.0))
 SOURCE_FLAGS = -std=gnu11 -D_GNU_SOURCE -Isrc $(GLIB_API) $(GLIB_CFLAGS)
 COMPILE = $(CC) $(SOURCE_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP
-LIBS := -lpcp_pmda -lpcp -libnetdisc -libmad -libumad -lglib-2.0 -lm -pthread
+LIBS := -lpcp_pmda -lpcp -libnetdisc -libmad -libumad -lmnl -lglib-2.0 -lm -pthread
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(addsuffix /*.c,$(1))))
 CORE := $(call objects,$(addprefix src/,model mad host fabric config collect metrics))
