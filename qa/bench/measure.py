@@ -73,8 +73,8 @@ def resident_mb(pid: int, peak: bool = False) -> float:
 
 
 def cpu_seconds(pid: int) -> float:
-    return sum(int(path.read_text().split()[0])
-               for path in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
+    """From the process's own CPU clock, which keeps the time of threads that have ended."""
+    return time.clock_gettime(~pid << 3 | 2)
 
 
 def report(what: str, figures: str, target: str = "", met: bool = True) -> None:

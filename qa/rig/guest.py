@@ -6,10 +6,9 @@ import shutil
 import subprocess
 import tempfile
 from pathlib import Path
-from typing import Mapping, Optional, Sequence, cast
+from typing import Mapping, Optional, Sequence
 
 from . import process
-from .fabric import Fabric
 from .pmcd import PREFIX, Pmcd
 
 TOOLS = process.BUILD / "tools"
@@ -72,6 +71,9 @@ class Guest:
         if self._machine:
             process.stop(self._machine)
         shutil.rmtree(self.directory)
+
+    def environment(self) -> dict[str, str]:
+        return {}
 
     def boot(self) -> None:
         [kernel] = KERNEL.glob("boot/vmlinuz-*")
@@ -138,7 +140,7 @@ class GuestPmcd(Pmcd):
     """A pmcd whose agent and clients run in a guest. It cannot be signalled from the host."""
 
     def __init__(self, guest: Guest, program: Path) -> None:
-        super().__init__(cast(Fabric, guest), program=program, environment={}, patience=PATIENCE)
+        super().__init__(guest, program=program, patience=PATIENCE)
         self.socket = guest.run_directory / "pmcd.socket"
         self.host = f"unix:{self.socket}"
         self._guest = guest
@@ -146,10 +148,7 @@ class GuestPmcd(Pmcd):
         (self.directory / "infiniband.log").touch()
 
     def start(self) -> None:
-        variables = (f"{key}={value}" for key, value in self.agent_environment.items())
-        agent = ["/usr/bin/env", *variables, self.program, "-l", "infiniband.log", *self.flags]
-        (self.directory / "pmcd.conf").write_text(
-            f"infiniband 91 pipe binary {' '.join(map(str, agent))}\n")
+        self._configure()
         job = self._job = self._guest.start(
             [process.pcp_config("PCP_BINADM_DIR") + "/pmcd", "-f", "-A", "-U", "root",
              "-s", self.socket, "-c", "pmcd.conf", "-n", process.ROOT / "pmns/root",

@@ -7,17 +7,16 @@ import socket
 import subprocess
 import tempfile
 from pathlib import Path
-from typing import Callable, Mapping, Optional, Sequence, TypeVar, Union
+from typing import Callable, Mapping, Optional, Protocol, Sequence, TypeVar, Union
 
 from . import process
-from .fabric import Fabric
 
 Value = Union[int, float, str]
 T = TypeVar("T")
 PREFIX = "infiniband."
 
 
-def _free_port() -> int:
+def free_port() -> int:
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return int(probe.getsockname()[1])
@@ -35,8 +34,15 @@ def _parse_value(text: str) -> Value:
     return int(text) if re.fullmatch(r"-?\d+", text) else float(text)
 
 
+class Machine(Protocol):
+    """Where the agent believes that it runs."""
+    directory: Path
+
+    def environment(self) -> dict[str, str]: ...
+
+
 class Pmcd:
-    def __init__(self, fabric: Fabric, ports: Optional[str] = None, settings: Optional[str] = None,
+    def __init__(self, fabric: Machine, ports: Optional[str] = None, settings: Optional[str] = None,
                  flags: Sequence[object] = (), program: Path = process.BUILD / "pmdaib",
                  environment: Optional[Mapping[str, str]] = None, patience: int = 5) -> None:
         """`ports` and `settings` are the texts of those files; `environment` is the agent's."""
@@ -60,7 +66,7 @@ class Pmcd:
             self.agent_environment["LD_PRELOAD"] = (
                 _sanitizer_of(program) + self.agent_environment["LD_PRELOAD"])
         self._server: Optional["subprocess.Popen[bytes]"] = None
-        self.agent_pid = 0
+        self.pid = self.agent_pid = 0
         for flag, name, text in ("-c", "ports", ports), ("--settings", "settings", settings):
             if text is not None:
                 (self.directory / name).write_text(text)
@@ -73,12 +79,15 @@ class Pmcd:
     def __exit__(self, *_: object) -> None:
         self.stop()
 
-    def start(self) -> None:
+    def _configure(self) -> None:
         variables = (f"{key}={value}" for key, value in self.agent_environment.items())
         agent = ["/usr/bin/env", *variables, self.program, "-l", "infiniband.log", *self.flags]
         (self.directory / "pmcd.conf").write_text(
             f"infiniband 91 pipe binary {' '.join(map(str, agent))}\n")
-        self.port = _free_port()
+
+    def start(self) -> None:
+        self._configure()
+        self.port = free_port()
         self.socket.unlink(missing_ok=True)
         self._server = process.start(
             [process.pcp_config("PCP_BINADM_DIR") + "/pmcd", "-f", "-A",
@@ -88,7 +97,7 @@ class Pmcd:
             self.directory / "pmcd.out", {"PCP_RUN_DIR": str(self.directory)})
         process.wait_for(lambda: self.socket.exists() and not self.tool(
             "pminfo", PREFIX + "control.hiwat", check=False).returncode, "pmcd", 10 + self.patience)
-        pid = self._server.pid
+        pid = self.pid = self._server.pid
         children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
         self.agent_pid = int(children[0]) if children else 0
 

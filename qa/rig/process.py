@@ -1,6 +1,7 @@
 """Paths, child processes and waiting."""
 import os
 import subprocess
+import sys
 import time
 from pathlib import Path
 from typing import Callable, Mapping, Optional, Sequence, TypeVar
@@ -10,7 +11,7 @@ BUILD = ROOT / os.environ.get("PMDAIB_BUILD", "build")
 STOCK = BUILD / "tools/pcp-pmda-infiniband"
 STOCK_AGENT = STOCK / "usr/lib/pcp/pmdas/infiniband/pmdaib"
 # perfquery and opensm live in sbin, which an ordinary user's PATH lacks.
-ENVIRONMENT = {**os.environ,
+ENVIRONMENT = {**os.environ, "PCP_PYTHON_PROG": sys.executable,
                "PATH": f"{BUILD}/tools/opensm/usr/sbin:{os.environ['PATH']}:/usr/sbin:/sbin"}
 
 T = TypeVar("T")

@@ -7,6 +7,7 @@ import pytest
 from qa.rig import process
 from qa.rig.fabric import Fabric
 from qa.rig.pmcd import Pmcd
+from qa.rig.sysfs import Capture
 from qa.rig.topology import fat_tree
 
 
@@ -25,6 +26,11 @@ def new_fabric(cleanup):
 def fabric(new_fabric):
     """node1 to node8 on leaf1, and node9 to node16 on leaf2. The agent runs on node1."""
     return new_fabric(fat_tree(leaves=2, hosts_per_leaf=8, spines=1))
+
+
+@pytest.fixture
+def capture(cleanup):
+    return cleanup.enter_context(Capture())
 
 
 def finish(pmcd):

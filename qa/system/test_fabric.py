@@ -221,7 +221,7 @@ def test_a_fabric_too_large_for_a_fetch_is_served_from_its_last_sweep(new_fabric
 def test_the_patrol_reads_empty_sockets_for_the_sums(odd, sweep):
     pmcd, socket = sweep(odd), odd.topology.ports()[0].node[7]
     odd.control.add(socket, SymbolErrorCounter=5)
-    line = f"port {socket.node.guid:x} 7 1ffff f000 0 5 5 "
+    line = f"port {socket.node.guid:x} 7 1fffff 1ef000 0 5 5 "
     wait_for(lambda: line in pmcd.state_file.read_text(), "a round of the patrol")
 
 

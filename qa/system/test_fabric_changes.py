@@ -8,12 +8,12 @@ from pathlib import Path
 
 import pytest
 
-from qa.rig import process
+from qa.rig import process, sysfs
 from qa.rig.control import Trait
 from qa.rig.process import wait_for
 from qa.rig.topology import Topology, fat_tree
 
-from .test_adapters import plug
+from .test_adapters import devices_of, plug_twin
 
 SYMBOL = "fabric.port.total.errors.symbol"
 SENT = "fabric.port.out.bytes"
@@ -268,9 +268,9 @@ def test_each_subnet_is_swept_once(new_fabric, sweep):
     fabric = new_fabric(topology)
     fabric.control.fabric.split = 1
     pmcd = sweep(fabric, expected=6)
-    plug(pmcd, "twin2", own[1].guid)
-    plug(pmcd, "twin4_2", own[2].guid)
-    plug(pmcd, "twin3", others[0].guid, layer="Ethernet")
+    plug_twin(pmcd, "twin2", own[1].guid)
+    plug_twin(pmcd, "twin4_2", own[2].guid)
+    sysfs.plug(devices_of(pmcd), "twin3", "mlx5_core", others[0].guid)
     wait_for(lambda: len(pmcd.values(SYMBOL)) == 10, "the second subnet", seconds=25)
     time.sleep(1)
     assert pmcd.value("sweep.discovery.count") == 2

@@ -1,4 +1,5 @@
 """Silence, loss, changed addresses and vanished devices."""
+import re
 import random
 import time
 
@@ -86,7 +87,8 @@ def test_ten_listed_ports_fall_silent(fabric, start):
         assert max(found["port.sample_age"][name] for name in HOSTS[:6]) < 0.2
         time.sleep(0.2)
     assert found["port.sample_age"]["node16"] > 2
-    assert pmcd.log().count(f"0x{fabric['node16'][1].guid:016x}") <= 3
+    unanswered = re.findall(rf"0x{fabric['node16'][1].guid:016x} .* (\w+)$", pmcd.log(), re.M)
+    assert 0 < len(unanswered) == len(set(unanswered))
     for node in nodes:
         node.traits = Trait.NONE
     wait_for(lambda: list(pmcd.values(SYMBOL)) == HOSTS, "their return", seconds=5)

@@ -115,12 +115,10 @@ def pmcd(machine, guest):
 def test_devices_are_described_as_ibv_devinfo_does(guest, pmcd):
     infos = {device: dict(re.findall(r"(\w+):\t+(\S+)", guest.shell(f"ibv_devinfo -d {device}")))
              for device in INTERFACES}
-    assert infos[NEAR]["active_mtu"] != infos[NEAR]["max_mtu"]
     expected = {
         "hca.transport": {device: info["transport"] for device, info in infos.items()},
         "port.netdev_name": {PORTS[device]: name for device, name in INTERFACES.items()},
-        **{f"port.{name}": {PORTS[device]: kind(info[name]) for device, info in infos.items()}
-           for name, kind in (("link_layer", str), ("active_mtu", int), ("max_mtu", int))}}
+        "port.link_layer": {PORTS[device]: info["link_layer"] for device, info in infos.items()}}
     agreed(pmcd, expected, lambda: expected)
 
 

@@ -37,6 +37,50 @@ def test_identity_and_thresholds_read_as_with_the_stock_agent(fabric, start):
     assert start(fabric).fetch(*names) == stock
 
 
+def test_addresses_and_sizes_equal_those_of_smpquery(fabric, start):
+    port = fabric["node9"][1]
+    info = dict(re.findall(r"(\w+):\.+(\w+)", fabric.tool("smpquery", "portinfo", port.lid, 1)))
+    pmcd = start(fabric, ["node9"])
+    for name, field in {"sm_lid": "SMLid", "lmc": "LMC", "capmask": "CapMask", "max_mtu": "MtuCap",
+                        "active_mtu": "NeighborMTU", "select": "LocalPort"}.items():
+        assert pmcd.value(f"port.{name}", "node9") == int(info[field], 0), name
+    assert pmcd.value("port.node_desc", "node9") == "node9"
+    assert pmcd.value("port.link_layer", "node9") == "InfiniBand"
+
+
+def test_unicast_and_multicast_packets_are_counted_and_reset(fabric, start):
+    pmcd = start(fabric)
+    # ibsim always gives 0 for the fourth.
+    counts = {"in.ucast": ("UnicastRcv", 1 << 40), "out.ucast": ("UnicastXmit", 2),
+              "out.mcast": ("MulticastXmit", 4)}
+    for field, count in counts.values():
+        fabric.set_counter(fabric.host[1], f"Port{field}Pkts", count, wide=True)
+    for name, (_, count) in counts.items():
+        assert pmcd.value(f"port.{name}_packets", HOME) == count
+    assert pmcd.store("control.reset", HOME, "traffic").returncode == 0
+    assert [pmcd.value(f"port.{name}_packets", HOME) for name in counts] == [0] * 3
+
+
+def test_metrics_of_later_stock_agents_have_their_pmids_and_descriptors(capture, start):
+    expected = {
+        "hca.transport": "0.16 string discrete none", "hca.vendor_id": "0.18 string discrete none",
+        "hca.res.pd": "0.19 64-bit unsigned int discrete none",
+        "hca.res.srq": "0.25 64-bit unsigned int discrete none",
+        "port.active_mtu": "0.29 64-bit unsigned int discrete none",
+        "port.node_desc": "0.33 string discrete none",
+        "port.select": "1.20 64-bit int discrete none",
+        "port.in.mcast_packets": "1.23 64-bit int counter count",
+        "port.in.data": "1.27 64-bit int counter byte",
+        "port.cm.rx_duplicates.apr": "4.1 64-bit unsigned int counter count",
+        "port.cm.tx_retries.sidr_req": "4.44 64-bit unsigned int counter count",
+        "port.diag.rq.dup": "4.45 64-bit unsigned int counter count",
+        "port.diag.sq.wrfe": "4.67 64-bit unsigned int counter count"}
+    found = descriptors(start(capture), ["infiniband." + name for name in expected])
+    pattern = r"PMID: 91\.(\S+)\s+Data Type: (.*?)  .*Semantics: (\w+)  Units: (\w+)"
+    assert [" ".join(re.search(pattern, block, re.S).groups()) for block in found.values()] == list(
+        expected.values())
+
+
 def test_guids_equal_those_of_ibstat(fabric, start):
     ibstat = dict(re.findall(r"(\w[\w ]* GUID): (\w+)", fabric.tool("ibstat")))
     pmcd = start(fabric)
@@ -51,7 +95,9 @@ def test_every_metric_has_a_value_on_a_healthy_host(fabric, sweep):
              "a second reading")
     found = pmcd.fetch("hca", "port", "switch", "fabric", "control", "sweep")
     assert len(found) == len(pmcd.tool("pminfo", "infiniband").stdout.split())
-    assert [name for name, values in found.items() if not values] == []
+    # The simulated adapter has no driver, and so no files or resources for these.
+    assert [name for name, values in found.items() if not values and not re.match(
+        r"port\.(cm|diag|hw\.|netdev_name)|hca\.(res|hw\.|vendor_id|board_id)", name)] == []
     assert found["sweep.faults"][""] == 0
     assert "Warning" not in pmcd.log()
 

@@ -4,6 +4,7 @@ import time
 
 import pytest
 
+from qa.rig import sysfs
 from qa.rig.process import wait_for
 
 SYMBOL = "port.total.errors.symbol"
@@ -13,6 +14,14 @@ HOME = "ibsim0:1"
 @pytest.fixture
 def port(fabric):
     return fabric["node1"][1]
+
+
+def stored(text):
+    """Gives an agent this state file before it starts."""
+    def write(pmcd):
+        pmcd.state_file.parent.mkdir(parents=True)
+        pmcd.state_file.write_text(f"{text}sha256 {hashlib.sha256(text.encode()).hexdigest()}\n")
+    return write
 
 
 def bank_41000(fabric, port, pmcd):
@@ -91,7 +100,7 @@ def test_traffic_and_a_bad_cable_do_not_keep_the_disk_busy(fabric, port, start):
     (lambda text: text[:len(text) // 2], "cut short"),
     (lambda text: text.replace(" a028 ", " a029 "), "checksum"),
     (lambda text: "", "not a state file"),
-    (lambda text: text.replace("state 1", "state 99"), "format version"),
+    (lambda text: text.replace("state 2", "state 99"), "format version"),
 ])
 def test_a_damaged_file_is_set_aside_and_named(fabric, port, start, damage, cause):
     pmcd = start(fabric)
@@ -126,15 +135,11 @@ def test_a_disk_that_takes_nothing_stops_clears_but_not_metrics(fabric, port, st
 
 
 def test_format_1_opens(fabric, port, start):
-    def write(pmcd):
-        text = (f"pmdaib-state 1\ninstance 1 7 {HOME}\n"
-                f"port {port.node.guid:x} 1 9 0 2 3e8 a 14 0\n"
-                f"far {port.node.guid:x} 1 1 1 100000000 0 0 0 0 0 0 0\n"
-                f"instance 4 3 0x00000000000000ab:2\nnode ab 1 old%20host\n"
-                f"cable ab 2 {int(time.time()):x} 0 0\n")
-        pmcd.state_file.parent.mkdir(parents=True)
-        pmcd.state_file.write_text(f"{text}sha256 {hashlib.sha256(text.encode()).hexdigest()}\n")
-
+    write = stored(f"pmdaib-state 1\ninstance 1 7 {HOME}\n"
+                   f"port {port.node.guid:x} 1 9 0 2 3e8 a 14 0\n"
+                   f"far {port.node.guid:x} 1 1 1 100000000 0 0 0 0 0 0 0\n"
+                   f"instance 4 3 0x00000000000000ab:2\nnode ab 1 old%20host\n"
+                   f"cable ab 2 {int(time.time()):x} 0 0\n")
     fabric.set_counter(port, "SymbolErrorCounter", 15)
     pmcd = start(fabric, prepare=write, flags=["--fabric"])
     assert 'inst [3 or "0x00000000000000ab:2"] value "old host"' in pmcd.tool(
@@ -144,3 +149,15 @@ def test_format_1_opens(fabric, port, start):
     assert pmcd.value("port.in.errors.local", HOME) == 20
     assert pmcd.value("port.saturations", HOME) == 2
     assert pmcd.value("port.switch.in.bytes", HOME) == 4 << 32
+
+
+def test_format_2_opens(capture, start):
+    key = capture.devices / "efa0"
+    write = stored(f"pmdaib-state 2\ndevice {key} 1 2000 2000 0 3e8 a 2000 1\n"
+                   f"tally {key} 1 64 5 hw_counters/rx_drops\nhw 0 401 dropped rx_drops\n")
+    sysfs.plug(capture.devices, "efa0", "efa",
+               port_files={"hw_counters/rx_bytes": 11, "hw_counters/rx_drops": 7})
+    pmcd = start(capture, prepare=write)
+    assert pmcd.value("port.in.bytes", "efa0:1") == 1001
+    assert pmcd.value("port.hw.dropped", "efa0:1") == 102
+    assert "91.1025.1" in pmcd.tool("pminfo", "-m", "infiniband.port.hw.dropped").stdout

@@ -155,8 +155,8 @@ static void read_port(struct world *world)
 static void count(struct world *world, unsigned id)
 {
     double share = pow(g_rand_double(world->dice), 3) * 1.2;
-    uint64_t rise =
-        MIN((uint64_t)(share * counter_narrow_max(id)), max_of(world, id) - world->hardware[id]);
+    uint64_t rise = MIN((uint64_t)(share * counter_narrow_max(MIN(id, CTR_XMIT_WAIT))),
+                        max_of(world, id) - world->hardware[id]);
 
     world->hardware[id] += rise;
     world->visible[id] += rise;
@@ -217,7 +217,7 @@ static void totals_equal_all_that_could_be_seen(void **state)
     for (unsigned seed = 1; seed <= 60; seed++) {
         struct world world = { .dice = g_rand_new_with_seed(seed),
                                .thresholds = thresholds_default(),
-                               .wide = kinds[seed % G_N_ELEMENTS(kinds)] };
+                               .wide = kinds[seed % G_N_ELEMENTS(kinds)] | COUNTERS_CASTS };
 
         world.ledger = ledger_new(&world.thresholds);
         for (unsigned step = 0; step < 300; step++) {
@@ -233,6 +233,35 @@ static void totals_equal_all_that_could_be_seen(void **state)
     }
 }
 
+/* Two views of one port, which either share their counters or count from different bases. */
+static void a_change_of_source_never_overcounts_and_errors_catch_up(void **state)
+{
+    for (unsigned seed = 1; seed <= 200; seed++) {
+        g_autoptr(GRand) dice = g_rand_new_with_seed(seed);
+        struct port port = { .files = &(struct port_files){ 0 } };
+        uint64_t offset = seed % 2 ? 0 : 20000, errors = 0, words = 0;
+        bool from_files = false;
+
+        for (unsigned step = 0; step <= 100; step++) {
+            struct reading reading = one(CTR_RCV_DATA, 0, true);
+            uint64_t moved = (uint64_t)g_rand_int_range(dice, 1000, 2000);
+            uint64_t before = port.totals.total[CTR_RCV_DATA];
+
+            errors += (uint64_t)g_rand_int_range(dice, 0, 5);
+            words += moved;
+            from_files =
+                step > 1 && step < 100 && (g_rand_int_range(dice, 0, 4) ? from_files : !from_files);
+            reading.from_files = from_files;
+            reading.present |= COUNTER(CTR_RCV_ERRORS);
+            reading.raw[CTR_RCV_DATA] = words + (from_files ? offset : 0);
+            reading.raw[CTR_RCV_ERRORS] = errors + (from_files ? offset : 0);
+            port_add_reading(&port, &reading, true);
+            assert_in_range(port.totals.total[CTR_RCV_DATA] - before, offset ? 0 : moved, moved);
+            assert_in_range(port.totals.total[CTR_RCV_ERRORS], from_files ? 0 : errors, errors);
+        }
+    }
+}
+
 /* Damage under a valid checksum, as only a deliberate edit could leave. */
 static void a_state_file_loads_whole_or_not_at_all(void **state)
 {
@@ -243,9 +272,10 @@ static void a_state_file_loads_whole_or_not_at_all(void **state)
 
     for (unsigned round = 0; round < 2000; round++) {
         g_autoptr(GString) text =
-            g_string_new("pmdaib-state 1\ninstance 1 0 a%20b\ninstance 1 1 c\n"
+            g_string_new("pmdaib-state 2\ninstance 1 0 a%20b\ninstance 1 1 c\n"
                          "port 12 1 3 0 0 1 1 2 2\n"
-                         "far 12 1 34 5 1 1 2 2 3 3 4 4\n");
+                         "far 12 1 34 5 1 1 2 2 3 3 4 4\n"
+                         "device d 1 1 0 0 5 5 1 8\ntally d 100 2 1 f\nhw 1 ff l f\n");
         struct ledger *ledger = ledger_new(&thresholds);
 
         text->str[g_rand_int_range(dice, 15, (int)text->len - 1)] =
@@ -254,6 +284,7 @@ static void a_state_file_loads_whole_or_not_at_all(void **state)
         if (state_parse(ledger, text->str, text->len)) {
             refused++;
             assert_int_equal(g_hash_table_size(ledger->nodes), 0);
+            assert_int_equal(g_hash_table_size(ledger->devices), 0);
             assert_int_equal(ledger_instance_limit(ledger, DOMAIN_PORT), 0);
         }
         ledger_free(ledger);
@@ -270,6 +301,7 @@ int main(void)
         cmocka_unit_test(an_overtaken_reading_is_left_out),
         cmocka_unit_test(time_to_fill_reckons_data_at_the_links_rate),
         cmocka_unit_test(totals_equal_all_that_could_be_seen),
+        cmocka_unit_test(a_change_of_source_never_overcounts_and_errors_catch_up),
         cmocka_unit_test(a_state_file_loads_whole_or_not_at_all),
     };
 

@@ -25,8 +25,8 @@ static void capability_masks_choose_the_attribute(void **state)
         uint32_t mask, mask2;
         counter_set narrow, wide;
     } cases[] = {
-        { 0, 0, COUNTERS_ALL & ~wait, 0 },
-        { 0x200, 0, COUNTERS_ERRORS, COUNTERS_DATA },
+        { 0, 0, COUNTERS_NARROW & ~wait, 0 },
+        { 0x200, 0, COUNTERS_ERRORS, COUNTERS_DATA | COUNTERS_CASTS },
         { 0x1400, 0x1, COUNTERS_ERRORS | wait, COUNTERS_DATA },
         { 0x200, 0x2, 0, COUNTERS_ALL & ~wait },
         { 0x5300, 0x2, 0, COUNTERS_ALL },
@@ -40,6 +40,21 @@ static void capability_masks_choose_the_attribute(void **state)
     }
 }
 
+static void unicast_and_multicast_are_where_libibmad_has_them(void **state)
+{
+    static const enum MAD_FIELDS fields[] = { IB_PC_EXT_XMT_UPKTS_F, IB_PC_EXT_RCV_UPKTS_F,
+                                              IB_PC_EXT_XMT_MPKTS_F, IB_PC_EXT_RCV_MPKTS_F };
+    struct perf_offer offer = offer_for(0x200, 0);
+    uint8_t packet[MAD_SIZE] = { 0 };
+    struct reading reading = { 0 };
+
+    for (unsigned i = 0; i < G_N_ELEMENTS(fields); i++)
+        mad_set_field64(packet, WIRE_DATA, fields[i], UINT64_MAX - i);
+    perf_read_counters(&(struct mad_reply){ .packet = packet }, &offer, PERF_WIDE, &reading);
+    for (unsigned i = 0; i < G_N_ELEMENTS(fields); i++)
+        assert_int_equal(reading.raw[CTR_XMIT_UNICAST + i], UINT64_MAX - i);
+}
+
 static void a_clear_selects_what_perfquery_would(void **state)
 {
     struct mad_request request;
@@ -49,7 +64,7 @@ static void a_clear_selects_what_perfquery_would(void **state)
     assert_int_equal(mad_get_field(request.packet, WIRE_DATA, IB_PC_COUNTER_SELECT_F), 0x800);
     assert_int_equal(mad_get_field(request.packet, WIRE_DATA, IB_PC_COUNTER_SELECT2_F), 0x1);
     perf_ask_clear(&request, 1, 7, PERF_WIDE, COUNTERS_TRAFFIC);
-    assert_int_equal(mad_get_field(request.packet, WIRE_DATA, IB_PC_EXT_COUNTER_SELECT_F), 0xf);
+    assert_int_equal(mad_get_field(request.packet, WIRE_DATA, IB_PC_EXT_COUNTER_SELECT_F), 0xff);
     assert_int_equal(mad_get_field(request.packet, WIRE_DATA, IB_PC_EXT_COUNTER_SELECT2_F), 0x1000);
 }
 
@@ -108,6 +123,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(capability_masks_choose_the_attribute),
+        cmocka_unit_test(unicast_and_multicast_are_where_libibmad_has_them),
         cmocka_unit_test(a_clear_selects_what_perfquery_would),
         cmocka_unit_test(the_newest_valid_speed_field_wins),
         cmocka_unit_test(fdr10_is_told_from_qdr),

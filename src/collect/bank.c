@@ -45,7 +45,7 @@ static bool may_clear(const struct seat *seat)
 {
     enum clear_scope scope = seat->endpoint->site->commons->settings.clear;
 
-    return !seat->port->node->transient &&
+    return !seat->port->node->is_device &&
            (scope == CLEAR_ALL || (scope == CLEAR_PORTS && seat->watched));
 }
 
@@ -101,16 +101,10 @@ static void plan_next_reading(struct seat *seat, counter_set rose, int64_t now)
 static void bank_counters(struct seat *seat)
 {
     const struct visit *visit = &seat->endpoint->visit;
-    struct keeper *keeper = seat->endpoint->site->commons->keeper;
     bool had_peer = seat->port->peer;
     struct totals_change change = port_add_reading(seat->port, &seat->reading, visit->proven);
 
-    if (change.restarted)
-        keeper_save_now(keeper);
-    else if (change.rose & COUNTERS_ERRORS)
-        keeper_save_soon(keeper);
-    else if (change.rose)
-        keeper_save_later(keeper);
+    keeper_note_change(seat->endpoint->site->commons->keeper, change);
     if (had_peer && !seat->port->peer)
         seat->endpoint->site->learned = seat->endpoint->site->has_evidence = true;
     if (!may_clear(seat))

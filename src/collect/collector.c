@@ -1,6 +1,7 @@
 #include "collect/collector.h"
 
 #include "collect/bank.h"
+#include "collect/crew.h"
 #include "collect/fabric.h"
 #include "collect/home.h"
 #include "collect/plan.h"
@@ -24,7 +25,9 @@ struct collector {
     int64_t background_at;
     GThread *thread;
     GCond wake;
-    bool halting;
+    int64_t away_since;      /* when the thread released the lock to use the device; else 0 */
+    bool has_tried, is_open; /* to open the port */
+    bool halting, has_ended;
 };
 
 static void open_sweep(struct collector *collector, int64_t since, int64_t deadline)
@@ -51,7 +54,7 @@ static void heed_timers(struct collector *collector, int64_t now)
         struct seat *seat = target->seat;
 
         if (everything)
-            target->needs |= NEED_OWN;
+            target->needs |= NEED_BACKGROUND;
         if (seat && seat->due_at <= now + MILLISECONDS(50)) {
             target->needs |= FACETS_COUNTERS;
             seat->due_at = NEVER;
@@ -102,15 +105,33 @@ static int64_t review_sweep(struct collector *collector, int64_t now)
     return until;
 }
 
+static void leave_for_device(struct collector *collector, int64_t now)
+{
+    collector->away_since = now;
+    site_unlock(collector->site);
+}
+
+static void return_from_device(struct collector *collector)
+{
+    struct site *site = collector->site;
+
+    site_lock(site);
+    if (!collector->has_tried)
+        g_cond_broadcast(&site->commons->ledger->progress);
+    collector->away_since = 0;
+    collector->has_tried = true;
+    collector->is_open = site->engine;
+}
+
 /* All device I/O happens here, with the lock released. */
-static void exchange(struct collector *collector)
+static void exchange(struct collector *collector, int64_t now)
 {
     struct site *site = collector->site;
     struct activity *activity = &site->commons->ledger->activity;
     struct mad_counts counts;
     bool present;
 
-    site_unlock(site);
+    leave_for_device(collector, now);
     site_open(site);
     if (site->wants_link)
         home_read_link(site);
@@ -119,7 +140,7 @@ static void exchange(struct collector *collector)
     neighbours_start(collector->plan.neighbours);
     visit_start_all(site);
     present = !site->engine || mad_engine_run(site->engine, 1);
-    site_lock(site);
+    return_from_device(collector);
     if (!site->engine)
         return;
     counts = mad_engine_take_counts(site->engine);
@@ -129,10 +150,10 @@ static void exchange(struct collector *collector)
     for (unsigned pace = 0; pace < MAD_PACE_COUNT; pace++)
         site->answered_at[pace] = mad_engine_answered_at(site->engine, pace);
     if (!present) {
-        site_unlock(site);
+        leave_for_device(collector, now);
         fault_report("%s: the device has gone; the port will be opened again", site->name);
         site_close(site);
-        site_lock(site);
+        return_from_device(collector);
     }
 }
 
@@ -143,6 +164,8 @@ static void rest(struct collector *collector, int64_t until, int64_t now)
     enum mad_load load = MAX(site_load(site, MAD_PROMPT), site_load(site, MAD_BULK));
 
     until = MIN(until, MIN(collector->background_at, site->due_at));
+    if (!site->engine)
+        until = MIN(until, site->reopen_at);
     if (load == MAD_LINGERING)
         until = MIN(until, now + MILLISECONDS(collector_is_sweeping(collector) ? 1 : 10));
     if (site->unsaved.length)
@@ -166,7 +189,7 @@ static gpointer collect(gpointer data)
         if (collector->fabric)
             fabric_plan(collector->fabric, now);
         bank_release_orders(site);
-        exchange(collector);
+        exchange(collector, g_get_monotonic_time());
         now = g_get_monotonic_time();
         until = review_sweep(collector, now);
         if (collector->fabric) {
@@ -176,6 +199,8 @@ static gpointer collect(gpointer data)
         }
         rest(collector, until, now);
     }
+    collector->has_ended = true;
+    g_cond_broadcast(&site->commons->ledger->progress);
     site_unlock(site);
     return NULL;
 }
@@ -212,22 +237,27 @@ struct collector *collector_start(const struct commons *commons, const struct po
 
 void collector_halt(struct collector *collector)
 {
+    for (unsigned i = 0; i < collector->target_count; i++)
+        collector->targets[i].watch->port = NULL;
     collector->halting = true;
     g_cond_signal(&collector->wake);
 }
 
-void collector_stop(struct collector *collector)
+bool collector_has_tried(const struct collector *collector)
 {
-    site_lock(collector->site);
-    collector_halt(collector);
-    site_unlock(collector->site);
+    return collector->has_tried;
+}
+
+bool collector_has_ended(const struct collector *collector)
+{
+    return collector->has_ended;
+}
+
+void collector_free(struct collector *collector)
+{
     g_thread_join(collector->thread);
     g_clear_pointer(&collector->fabric, fabric_free);
 
-    site_lock(collector->site);
-    for (unsigned i = 0; i < collector->target_count; i++)
-        collector->targets[i].watch->port = NULL;
-    site_unlock(collector->site);
     site_free(collector->site);
     g_hash_table_unref(collector->plan.switches);
     neighbours_free(collector->plan.neighbours);
@@ -253,7 +283,8 @@ void collector_post(struct collector *collector, const struct fabric_needs *fabr
 {
     bool is_asked = false;
 
-    for (unsigned i = 0; i < collector->target_count; i++) {
+    for (unsigned i = 0;
+         (collector->is_open || !collector->has_tried) && i < collector->target_count; i++) {
         const struct watch *watch = collector->targets[i].watch;
 
         collector->targets[i].needs |= watch->needs;
@@ -270,6 +301,8 @@ void collector_post(struct collector *collector, const struct fabric_needs *fabr
 
 bool collector_is_sweeping(const struct collector *collector)
 {
+    if (collector->away_since && g_get_monotonic_time() - collector->away_since >= HUNG_AFTER)
+        return false;
     return sweep_is_awaited(&collector->plan.sweep) ||
            (collector->fabric && fabric_is_sweeping(collector->fabric));
 }

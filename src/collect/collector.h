@@ -12,9 +12,9 @@ struct post {
     bool sweeps_fabric;
 };
 
-/* These two are called without the ledger's lock. The port is open when the first returns. */
+/* These two are called without the ledger's lock. Only one that has ended may be freed. */
 struct collector *collector_start(const struct commons *commons, const struct post *post);
-void collector_stop(struct collector *collector);
+void collector_free(struct collector *collector);
 
 /* The caller of everything below holds the ledger's lock. */
 
@@ -29,3 +29,6 @@ bool collector_is_sweeping(const struct collector *collector);
 bool collector_has_backlog(const struct collector *collector, enum mad_pace pace, int64_t now);
 /* Asks the thread to end, without waiting for it. It sends nothing new from then on. */
 void collector_halt(struct collector *collector);
+/* Whether it has tried to open its port, and whether its thread is done. Both are broadcast. */
+bool collector_has_tried(const struct collector *collector);
+bool collector_has_ended(const struct collector *collector);

@@ -14,7 +14,7 @@ static void set_link(struct site *site, const struct link *link)
 
     /* The subnet manager writes the P_Key table as it configures the port. */
     if (site->transport && changed)
-        umad_transport_set_pkeys(site->transport, sysfs_read_pkeys(&site->local));
+        umad_transport_set_pkeys(site->transport, sysfs_read_pkeys(site->directory));
     site->link = *link;
     site->link_at = g_get_monotonic_time();
     site_lock(site);
@@ -27,10 +27,10 @@ static void set_link(struct site *site, const struct link *link)
 
 static void read_from_sysfs(struct site *site)
 {
-    struct link link;
+    struct link link = { 0 };
 
     site->look.pending = false;
-    if (sysfs_read_link(&site->local, &link))
+    if (sysfs_read_link(NULL, site->directory, FILES_LINK | FILES_ADDRESS, &link))
         set_link(site, &link);
 }
 
@@ -81,7 +81,7 @@ static void on_port_info(struct mad_request *request, const struct mad_reply *re
 
 void home_read_link(struct site *site)
 {
-    if (site->look.pending)
+    if (site->look.pending || !site->engine)
         return;
     if (site_may_send_smp(site))
         ask(site, SMP_PORT_INFO, on_port_info);

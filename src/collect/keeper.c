@@ -203,6 +203,16 @@ void keeper_save_later(struct keeper *keeper)
         save_by(keeper, g_get_monotonic_time() + LATER);
 }
 
+void keeper_note_change(struct keeper *keeper, struct totals_change change)
+{
+    if (change.restarted)
+        keeper_save_now(keeper);
+    else if (change.rose & COUNTERS_ERRORS)
+        keeper_save_soon(keeper);
+    else if (change.rose)
+        keeper_save_later(keeper);
+}
+
 enum save_state keeper_state(const struct keeper *keeper, uint64_t ticket)
 {
     if (ticket <= keeper->saved)

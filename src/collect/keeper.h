@@ -20,6 +20,8 @@ uint64_t keeper_save_now(struct keeper *keeper);
 void keeper_save_soon(struct keeper *keeper);
 /* Saves within ten minutes. */
 void keeper_save_later(struct keeper *keeper);
+/* Saves as soon as a change of totals deserves. */
+void keeper_note_change(struct keeper *keeper, struct totals_change change);
 enum save_state keeper_state(const struct keeper *keeper, uint64_t ticket);
 /* Waits for the saves that have been started. */
 void keeper_wait(struct keeper *keeper, int64_t deadline);

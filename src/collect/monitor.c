@@ -2,6 +2,8 @@
 
 #include <errno.h>
 
+#include "collect/crew.h"
+
 /* This leaves time to build the reply within the half second that a fetch may take. */
 #define FETCH_PATIENCE MILLISECONDS(450)
 /* Totals that a client has seen after a clear should survive a kill, if the disk is prompt. */
@@ -121,16 +123,65 @@ static void settle_needs(struct monitor *monitor, const struct horizon *horizon)
     }
 }
 
-struct horizons monitor_refresh(struct monitor *monitor, const struct fabric_needs *fabric_needs)
+static void await_readings(struct monitor *monitor, int64_t deadline)
+{
+    /* The crew is tended even while MADs are the longer wait. */
+    for (int64_t now; (now = g_get_monotonic_time()) < deadline;) {
+        bool is_reading = office_tend(monitor->survey->office);
+
+        if (!is_reading && !is_sweeping(monitor))
+            return;
+        wait_for_progress(monitor, MIN(deadline, now + CREW_TICK));
+    }
+}
+
+/* Asks for the files of the ports that speak MADs, or of the others. */
+static void ask_for_port_files(const struct monitor *monitor, const struct host_needs *needs,
+                               bool speaks_mads, const struct horizon *horizon)
+{
+    for (unsigned i = 0; needs->watches && i < needs->watches->len; i++) {
+        const struct local_port *port =
+            port_as_local(((const struct watch *)needs->watches->pdata[i])->port);
+
+        /* No MAD gives a tally, so those need not wait. */
+        if (port)
+            office_ask_port(
+                monitor->survey->office, port,
+                (struct file_needs){
+                    .files = port->speaks_mads == speaks_mads ? needs->of_ports.files : 0,
+                    .tallies = speaks_mads ? NULL : needs->of_ports.tallies },
+                horizon);
+    }
+}
+
+static void read_all(struct monitor *monitor, const struct fabric_needs *fabric_needs,
+                     const struct host_needs *needs, int64_t deadline)
+{
+    struct horizon horizon = horizon_at(monitor->entered_at);
+
+    post_to_all(monitor, fabric_needs, monitor->entered_at, deadline);
+    for (unsigned i = 0; needs->adapters && i < needs->adapters->len; i++)
+        office_ask_adapter(monitor->survey->office, needs->adapters->pdata[i], &needs->of_adapters);
+    ask_for_port_files(monitor, needs, false, &horizon);
+    await_readings(monitor, deadline);
+    /* sysfs stands in for what the MADs did not give. */
+    horizon = horizons_now(monitor).ports;
+    if (g_get_monotonic_time() < deadline) {
+        ask_for_port_files(monitor, needs, true, &horizon);
+        await_readings(monitor, deadline);
+    }
+    office_settle(monitor->survey->office, monitor->entered_at);
+}
+
+struct horizons monitor_refresh(struct monitor *monitor, const struct fabric_needs *fabric_needs,
+                                const struct host_needs *host_needs)
 {
     int64_t deadline = monitor->entered_at + FETCH_PATIENCE;
     int64_t save_patience =
         fabric_needs->of_ports || fabric_needs->of_switches ? FABRIC_SAVE_PATIENCE : SAVE_PATIENCE;
     struct horizons horizons;
 
-    post_to_all(monitor, fabric_needs, monitor->entered_at, deadline);
-    while (is_sweeping(monitor) && wait_for_progress(monitor, deadline))
-        continue;
+    read_all(monitor, fabric_needs, host_needs, deadline);
     horizons = horizons_now(monitor);
     settle_needs(monitor, &horizons.ports);
     if (monitor->survey->commons.keeper)
@@ -151,7 +202,7 @@ static GPtrArray *answering_ports(struct monitor *monitor, enum domain domain,
         ((struct watch *)subjects->pdata[i])->needs = FACET(FACET_ERRORS);
     if (domain == DOMAIN_FABRIC)
         needs = (struct fabric_needs){ .of_ports = FACET(FACET_ERRORS), .ports = subjects };
-    horizons = monitor_refresh(monitor, &needs);
+    horizons = monitor_refresh(monitor, &needs, &(struct host_needs){ 0 });
     for (unsigned i = 0; i < subjects->len; i++) {
         struct port *port = subject_port(domain, subjects->pdata[i]);
         const struct horizon *horizon = domain == DOMAIN_PORT ? &horizons.ports : &horizons.fabric;
@@ -210,7 +261,33 @@ static void reset_ports(struct monitor *monitor, enum domain domain, const GPtrA
         if (ports->pdata[i])
             ((struct port *)ports->pdata[i])->reset = NULL;
     g_free(resets);
-    keeper_wait(monitor->survey->commons.keeper, g_get_monotonic_time() + RESET_SAVE_PATIENCE);
+}
+
+/* Files cannot be cleared, so only the totals start again, from a fresh reading. */
+static void reset_file_totals(struct monitor *monitor, const GPtrArray *watches,
+                              counter_set counters, int *results)
+{
+    g_autoptr(GPtrArray) filed = g_ptr_array_new();
+    struct host_needs needs = { .of_ports.files = counters, .watches = filed };
+    struct horizons horizons;
+
+    for (unsigned i = 0; i < watches->len; i++)
+        if (port_has_only_files(((const struct watch *)watches->pdata[i])->port))
+            g_ptr_array_add(filed, watches->pdata[i]);
+    if (!filed->len)
+        return;
+    monitor->entered_at = g_get_monotonic_time();
+    horizons = monitor_refresh(monitor, &(struct fabric_needs){ 0 }, &needs);
+    for (unsigned i = 0; i < watches->len; i++) {
+        struct port *port = ((const struct watch *)watches->pdata[i])->port;
+
+        if (port_has_only_files(port) &&
+            port_has_counters(port, counters & port->totals.known, &horizons.ports)) {
+            port_reset(port, counters, 0);
+            keeper_save_now(monitor->survey->commons.keeper);
+            results[i] = 0;
+        }
+    }
 }
 
 void monitor_reset(struct monitor *monitor, enum domain domain, const GPtrArray *subjects,
@@ -223,4 +300,7 @@ void monitor_reset(struct monitor *monitor, enum domain domain, const GPtrArray 
     /* The wait for the disk is not to be taken out of the wait for the ports. */
     monitor->entered_at = g_get_monotonic_time();
     reset_ports(monitor, domain, subjects, counters, results);
+    if (domain == DOMAIN_PORT)
+        reset_file_totals(monitor, subjects, counters, results);
+    keeper_wait(monitor->survey->commons.keeper, g_get_monotonic_time() + RESET_SAVE_PATIENCE);
 }

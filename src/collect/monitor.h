@@ -22,9 +22,15 @@ struct horizons {
     struct horizon ports, fabric;
 };
 
-/* Sweeps for the fabric's needs and for those that the caller has set in watches, and clears them.
- */
-struct horizons monitor_refresh(struct monitor *monitor, const struct fabric_needs *fabric_needs);
+/* What a fetch needs of this host's files, for the instances that it names. */
+struct host_needs {
+    struct file_needs of_ports, of_adapters;
+    const GPtrArray *watches, *adapters; /* NULL for none */
+};
+
+/* Reads what these need, and what the caller has set in watches, which it clears. */
+struct horizons monitor_refresh(struct monitor *monitor, const struct fabric_needs *fabric_needs,
+                                const struct host_needs *host_needs);
 /*
  * Zeroes counters in the hardware and the totals of subjects of the port or the fabric domain.
  * Gives each 0 or -errno in `results`.

@@ -4,6 +4,7 @@
 
 /* A moved cable usually shows in LinkDowned at once. This bounds the cases in which it does not. */
 #define PEER_LIFE SECONDS(10)
+#define NAME_LIFE SECONDS(60)
 
 static bool home_link_is_fresh(struct plan *plan)
 {
@@ -95,6 +96,16 @@ static void seek_peer(struct plan *plan, struct target *target, int64_t now)
         finder_add(plan->finder, &target->peer);
 }
 
+/* A question that fails would cost the port its counters too, so it waits until SMPs work. */
+static bool lacks_name(struct plan *plan, const struct seat *seat, int64_t now)
+{
+    const struct endpoint *endpoint = seat->endpoint;
+
+    return !(port_as_local(seat->port) && seat->port->files->device->adapter->description) &&
+           (!endpoint->described_at || now - endpoint->described_at >= NAME_LIFE) &&
+           !endpoint_is_lost(endpoint) && can_search(plan);
+}
+
 void plan_target(struct plan *plan, struct target *target, int64_t now)
 {
     need_set needs = target->needs;
@@ -107,6 +118,8 @@ void plan_target(struct plan *plan, struct target *target, int64_t now)
     seek_own(plan, target, now);
     if (!target->seat)
         return;
+    if ((needs & FACET(FACET_NAME)) && !lacks_name(plan, target->seat, now))
+        needs &= ~FACET(FACET_NAME);
     ask(plan, target->seat, needs & NEED_OWN, timeout_ms);
     if (!(needs & ~NEED_OWN))
         return;

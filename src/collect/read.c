@@ -221,12 +221,13 @@ static void on_node_info(struct errand *errand, const struct mad_reply *reply)
 
 void step_prove(struct endpoint *endpoint)
 {
-    struct link link;
+    struct link link = { 0 };
 
     /* Without SMPs, the kernel can still vouch for the local port's LID. */
     if (endpoint_is_home(endpoint) && !site_may_send_smp(endpoint->site))
-        conclude_proof(endpoint, sysfs_read_link(&endpoint->site->local, &link) &&
-                                     link.lid == endpoint->visit.lid);
+        conclude_proof(endpoint,
+                       sysfs_read_link(NULL, endpoint->site->directory, FILES_ADDRESS, &link) &&
+                           link.lid == endpoint->visit.lid);
     else
         errand_send_smp(errand_for(endpoint, 0, NULL), SMP_NODE_INFO, 0, on_node_info);
 }

@@ -1,6 +1,9 @@
 #include "collect/roster.h"
 
+#include "collect/enrol.h"
 #include "model/fault.h"
+
+#define HALT_PATIENCE SECONDS(1)
 
 struct roster *roster_new(const struct commons *commons)
 {
@@ -8,21 +11,81 @@ struct roster *roster_new(const struct commons *commons)
 
     roster->commons = commons;
     roster->collectors = g_ptr_array_new();
+    roster->retired = g_ptr_array_new();
     roster->adapters = g_ptr_array_new();
     roster->local_watches =
         g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)watch_free);
     return roster;
 }
 
-void roster_free(struct roster *roster)
+static bool await_all(const struct roster *roster, const GPtrArray *collectors,
+                      bool (*is_done)(const struct collector *), int64_t deadline)
 {
-    for (unsigned i = 0; i < roster->collectors->len; i++)
-        collector_stop(roster->collectors->pdata[i]);
+    struct ledger *ledger = roster->commons->ledger;
+
+    for (unsigned i = 0; i < collectors->len; i++)
+        while (!is_done(collectors->pdata[i]))
+            if (!g_cond_wait_until(&ledger->progress, &ledger->lock, deadline))
+                return false;
+    return true;
+}
+
+bool roster_await_opening(const struct roster *roster, int64_t deadline)
+{
+    bool have_all;
+
+    g_mutex_lock(&roster->commons->ledger->lock);
+    have_all = await_all(roster, roster->collectors, collector_has_tried, deadline);
+    g_mutex_unlock(&roster->commons->ledger->lock);
+    return have_all;
+}
+
+/* Removes the post that the collector serves, if there is one. */
+static bool claim_post(const struct collector *collector, GArray *posts)
+{
+    for (unsigned i = 0; posts && i < posts->len; i++)
+        if (collector_serves(collector, &g_array_index(posts, struct post, i))) {
+            g_array_remove_index(posts, i);
+            return true;
+        }
+    return false;
+}
+
+/* Ends those that serve none of the posts. */
+static void dismiss_collectors(struct roster *roster, GArray *posts)
+{
+    g_autoptr(GPtrArray) ended = g_ptr_array_new_with_free_func((GDestroyNotify)collector_free);
+    g_autoptr(GPtrArray) halted = g_ptr_array_new();
+
+    g_mutex_lock(&roster->commons->ledger->lock);
+    for (unsigned i = roster->collectors->len; i-- > 0;) {
+        struct collector *collector = roster->collectors->pdata[i];
+
+        if (claim_post(collector, posts))
+            continue;
+        collector_halt(collector);
+        g_ptr_array_add(halted, collector);
+        g_ptr_array_add(roster->retired, g_ptr_array_remove_index_fast(roster->collectors, i));
+    }
+    await_all(roster, halted, collector_has_ended, g_get_monotonic_time() + HALT_PATIENCE);
+    for (unsigned i = roster->retired->len; i-- > 0;)
+        if (collector_has_ended(roster->retired->pdata[i]))
+            g_ptr_array_add(ended, g_ptr_array_remove_index_fast(roster->retired, i));
+    g_mutex_unlock(&roster->commons->ledger->lock);
+}
+
+bool roster_free(struct roster *roster)
+{
+    dismiss_collectors(roster, NULL);
+    if (roster->retired->len)
+        return false;
+    g_ptr_array_unref(roster->retired);
     g_ptr_array_unref(roster->collectors);
     g_ptr_array_unref(roster->adapters);
     g_clear_pointer(&roster->listed, g_ptr_array_unref);
     g_hash_table_unref(roster->local_watches);
     g_free(roster);
+    return true;
 }
 
 static void publish(const struct roster *roster, enum domain domain, const char *name,
@@ -32,30 +95,20 @@ static void publish(const struct roster *roster, enum domain domain, const char 
         keeper_save_now(roster->commons->keeper);
 }
 
-static void mark_shared_guids(const GPtrArray *adapters)
-{
-    g_autoptr(GHashTable) seen = g_hash_table_new(g_int64_hash, g_int64_equal);
-
-    for (unsigned i = 0; i < adapters->len; i++) {
-        struct adapter *adapter = adapters->pdata[i];
-        bool shared = !g_hash_table_add(seen, &adapter->node_guid);
-
-        for (unsigned j = 0; j < adapter->ports->len; j++)
-            g_array_index(adapter->ports, struct local_port, j).shares_guid = shared;
-    }
-}
-
 void roster_set_adapters(struct roster *roster, GPtrArray *adapters)
 {
-    g_autoptr(GPtrArray) old = roster->adapters;
-
-    mark_shared_guids(adapters);
     g_mutex_lock(&roster->commons->ledger->lock);
-    for (unsigned i = 0; i < old->len; i++)
-        publish(roster, DOMAIN_ADAPTER, ((const struct adapter *)old->pdata[i])->name, NULL);
+    for (unsigned i = 0; i < roster->adapters->len; i++) {
+        const struct adapter *old = roster->adapters->pdata[i];
+
+        old->record->adapter = NULL;
+        publish(roster, DOMAIN_ADAPTER, old->name, NULL);
+    }
+    enrol_adapters(roster->commons->ledger, adapters);
     for (unsigned i = 0; i < adapters->len; i++)
         publish(roster, DOMAIN_ADAPTER, ((const struct adapter *)adapters->pdata[i])->name,
                 adapters->pdata[i]);
+    g_ptr_array_unref(roster->adapters);
     roster->adapters = adapters;
     g_mutex_unlock(&roster->commons->ledger->lock);
 }
@@ -158,17 +211,6 @@ static void assign_local(struct roster *roster, GArray *posts)
     g_mutex_unlock(&roster->commons->ledger->lock);
 }
 
-/* Removes the post that the collector serves, if there is one. */
-static bool claim_post(const struct collector *collector, GArray *posts)
-{
-    for (unsigned i = 0; i < posts->len; i++)
-        if (collector_serves(collector, &g_array_index(posts, struct post, i))) {
-            g_array_remove_index(posts, i);
-            return true;
-        }
-    return false;
-}
-
 static bool is_named(const struct local_port *port, const char *name)
 {
     g_autofree char *own = local_port_name(port);
@@ -184,7 +226,8 @@ static void assign_fabric(const struct roster *roster, GArray *posts)
     for (unsigned i = 0; !names && i < posts->len; i++) {
         struct post *post = &g_array_index(posts, struct post, i);
 
-        any |= post->sweeps_fabric = post->port->speaks_mads && !post->port->shares_guid;
+        any |= post->sweeps_fabric =
+            post->port->speaks_mads && !post->port->record->node->is_device;
     }
     for (char **name = names; name && *name && **name; name++) {
         bool found = false;
@@ -204,14 +247,20 @@ static void assign_fabric(const struct roster *roster, GArray *posts)
         fault_report("no fabric is swept: this host has no usable InfiniBand port");
 }
 
-static void dismiss_collectors(struct roster *roster, GArray *posts)
+static void start_collector(struct roster *roster, const struct post *post)
 {
-    g_autoptr(GPtrArray) dismissed = g_ptr_array_new_with_free_func((GDestroyNotify)collector_stop);
+    struct collector *collector = collector_start(roster->commons, post);
 
     g_mutex_lock(&roster->commons->ledger->lock);
-    for (unsigned i = roster->collectors->len; i-- > 0;)
-        if (!claim_post(roster->collectors->pdata[i], posts))
-            g_ptr_array_add(dismissed, g_ptr_array_remove_index_fast(roster->collectors, i));
+    g_ptr_array_add(roster->collectors, collector);
+    g_mutex_unlock(&roster->commons->ledger->lock);
+}
+
+static void serve_from_files(const struct roster *roster, const struct post *post)
+{
+    g_mutex_lock(&roster->commons->ledger->lock);
+    for (unsigned i = 0; i < post->watches->len; i++)
+        ((struct watch *)post->watches->pdata[i])->port = post->port->record;
     g_mutex_unlock(&roster->commons->ledger->lock);
 }
 
@@ -228,13 +277,10 @@ void roster_assign(struct roster *roster)
     dismiss_collectors(roster, posts);
     for (unsigned i = 0; i < posts->len; i++) {
         const struct post *post = &g_array_index(posts, struct post, i);
-        struct collector *collector;
 
-        if (!post->watches->len && !post->sweeps_fabric)
-            continue;
-        collector = collector_start(roster->commons, post);
-        g_mutex_lock(&roster->commons->ledger->lock);
-        g_ptr_array_add(roster->collectors, collector);
-        g_mutex_unlock(&roster->commons->ledger->lock);
+        if (post->port->speaks_mads && (post->watches->len || post->sweeps_fabric))
+            start_collector(roster, post);
+        else
+            serve_from_files(roster, post);
     }
 }

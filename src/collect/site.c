@@ -2,11 +2,13 @@
 
 #include <errno.h>
 
+#include "host/sysfs.h"
 #include "mad/umad.h"
 #include "model/fault.h"
 #include "model/text.h"
 
-#define REOPEN_PAUSE SECONDS(5)
+#define REOPEN_PAUSE_MIN SECONDS(5)
+#define REOPEN_PAUSE_MAX SECONDS(60)
 #define VENDOR_INFO_TRIES 3
 
 static void endpoint_free(gpointer data)
@@ -71,12 +73,13 @@ struct site *site_new(const struct commons *commons, const struct local_port *lo
 {
     struct site *site = g_new0(struct site, 1);
     const struct identity *identity = &local->identity;
-    struct node *node;
 
     site->commons = commons;
     site->local = *local;
     site->local.device = g_strdup(local->device);
+    site->local.link_layer = site->local.netdev = NULL;
     site->name = local_port_name(local);
+    site->directory = sysfs_port_directory(local);
     for (unsigned pace = 0; pace < MAD_PACE_COUNT; pace++) {
         site->endpoints[pace] =
             g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, endpoint_free);
@@ -86,13 +89,9 @@ struct site *site_new(const struct commons *commons, const struct local_port *lo
     site->due_at = NEVER;
 
     site_lock(site);
-    node = local->speaks_mads && !local->shares_guid
-               ? ledger_node(commons->ledger, identity->node_guid)
-               : ledger_transient_node(commons->ledger, identity->node_guid);
-    site->home =
-        endpoint_seat(add_endpoint(site, identity, node, MAD_PROMPT), identity->port_number);
+    site->home = endpoint_seat(add_endpoint(site, identity, local->record->node, MAD_PROMPT),
+                               identity->port_number);
     site_unlock(site);
-    site_open(site);
     return site;
 }
 
@@ -108,6 +107,7 @@ void site_free(struct site *site)
     }
     site_unlock(site);
     g_ptr_array_unref(site->members);
+    g_free(site->directory);
     g_free(site->name);
     g_free(site->local.device);
     g_free(site);
@@ -115,18 +115,18 @@ void site_free(struct site *site)
 
 void site_open(struct site *site)
 {
-    if (site->engine || !site->local.speaks_mads || g_get_monotonic_time() < site->reopen_at)
+    if (site->engine || g_get_monotonic_time() < site->reopen_at)
         return;
     site->transport = umad_transport_open(site->local.device, site->local.identity.port_number);
     if (!site->transport) {
-        fault_report("%s: cannot open the port for MADs: %s; it has no counters meanwhile",
-                     site->name, g_strerror(errno));
+        fault_report("%s: cannot open the port for MADs: %s; sysfs is read meanwhile", site->name,
+                     g_strerror(errno));
         site_close(site);
         return;
     }
     site->engine = mad_engine_new(site->transport);
     site->link = (struct link){ 0 };
-    site->link_at = 0;
+    site->link_at = site->reopen_pause = 0;
     site->smps = (struct backoff){ 0 };
 }
 
@@ -134,7 +134,8 @@ void site_close(struct site *site)
 {
     g_clear_pointer(&site->engine, mad_engine_free);
     site->transport = NULL;
-    site->reopen_at = g_get_monotonic_time() + REOPEN_PAUSE;
+    site->reopen_pause = CLAMP(site->reopen_pause * 3 / 2, REOPEN_PAUSE_MIN, REOPEN_PAUSE_MAX);
+    site->reopen_at = g_get_monotonic_time() + site->reopen_pause;
 }
 
 enum mad_load site_load(const struct site *site, enum mad_pace pace)

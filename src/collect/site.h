@@ -4,22 +4,10 @@
  */
 #pragma once
 
-#include "collect/keeper.h"
-#include "config/settings.h"
+#include "collect/commons.h"
 #include "mad/perf.h"
 #include "mad/smp.h"
 #include "model/adapter.h"
-
-#define MILLISECONDS(count) ((count)*G_TIME_SPAN_MILLISECOND)
-#define SECONDS(count) ((count)*G_TIME_SPAN_SECOND)
-#define NEVER G_MAXINT64
-
-/* What all collectors share. */
-struct commons {
-    struct ledger *ledger;
-    struct keeper *keeper;
-    struct settings settings;
-};
 
 /* Leaves a device alone for longer after each failure in a row. */
 struct backoff {
@@ -131,11 +119,11 @@ struct endpoint {
 
 struct site {
     const struct commons *commons;
-    struct local_port local;
-    char *name;
+    struct local_port local; /* has no text but the name of its device */
+    char *name, *directory;
     struct mad_transport *transport;
     struct mad_engine *engine; /* NULL while the port is not open */
-    int64_t reopen_at;
+    int64_t reopen_at, reopen_pause;
     GHashTable *endpoints[MAD_PACE_COUNT]; /* by port GUID */
     GPtrArray *members;                    /* the bulk endpoints */
     struct seat *home;                     /* the local port itself */
@@ -162,7 +150,7 @@ struct site {
     int64_t charted_at;
 };
 
-/* These do device I/O, and are called without the ledger's lock. */
+/* These are called without the ledger's lock. All but the first do device I/O. */
 struct site *site_new(const struct commons *commons, const struct local_port *local);
 void site_free(struct site *site);
 /* Opens the port if it is not open and it is time to try. */

@@ -5,7 +5,9 @@
 #include "model/text.h"
 
 #define MAGIC "pmdaib-state "
-#define HEADER MAGIC "1\n"
+#define HEADER MAGIC "2\n"
+/* Format 2 only added to it. */
+#define HEADER_1 MAGIC "1\n"
 #define SEAL "sha256 "
 
 /* Far above any real count, yet too low for a forged number to exhaust memory. */
@@ -23,31 +25,47 @@ static void put(GString *text, uint64_t number)
     g_string_append_len(text, at, end - at);
 }
 
+static void put_word(GString *text, const char *word)
+{
+    g_string_append_c(text, ' ');
+    g_string_append_uri_escaped(text, word, ":/", FALSE);
+}
+
 /* Ends a line. */
 static void put_name(GString *text, const char *name)
 {
-    g_string_append_c(text, ' ');
-    g_string_append_uri_escaped(text, name, ":", FALSE);
+    put_word(text, name);
+    g_string_append_c(text, '\n');
+}
+
+/* Ends a line too. */
+static void put_totals(GString *text, const struct port *port)
+{
+    const struct totals *totals = &port->totals;
+
+    put(text, port->number);
+    put(text, totals->known);
+    put(text, totals->wide);
+    put(text, totals->saturations);
+    for_each_counter (id, totals->known) {
+        put(text, totals->total[id]);
+        put(text, totals->last[id]);
+    }
+    if (totals->filed || totals->word_bytes) {
+        put(text, totals->filed);
+        put(text, totals->word_bytes);
+    }
     g_string_append_c(text, '\n');
 }
 
 static void format_port(GString *text, const struct port *port)
 {
-    const struct totals *totals = &port->totals;
     const struct far_end *far = port->far_end;
 
-    if (totals->known) {
+    if (port->totals.known) {
         g_string_append(text, "port");
         put(text, port->node->guid);
-        put(text, port->number);
-        put(text, totals->known);
-        put(text, totals->wide);
-        put(text, totals->saturations);
-        for_each_counter (id, totals->known) {
-            put(text, totals->total[id]);
-            put(text, totals->last[id]);
-        }
-        g_string_append_c(text, '\n');
+        put_totals(text, port);
     }
     if (port->linked_on) {
         g_string_append(text, "cable");
@@ -100,10 +118,56 @@ static void format_instances(GString *text, const struct ledger *ledger, enum do
     }
 }
 
+static void format_device(GString *text, const struct device *device)
+{
+    GHashTableIter tallies;
+    gpointer key;
+
+    for (unsigned number = 0; number < device->node->ports->len; number++) {
+        const struct port *port = node_find_port(device->node, number);
+
+        if (port && port->totals.known) {
+            g_string_append(text, "device");
+            put_word(text, device->key);
+            put_totals(text, port);
+        }
+    }
+    g_hash_table_iter_init(&tallies, device->tallies);
+    while (g_hash_table_iter_next(&tallies, &key, NULL)) {
+        const struct tally *tally = key;
+
+        if (!tally->total || tally_is_gauge(tally->file))
+            continue;
+        g_string_append(text, "tally");
+        put_word(text, device->key);
+        put(text, tally->port);
+        put(text, tally->total);
+        put(text, tally->last);
+        put_name(text, tally->file);
+    }
+}
+
+static void format_hw_names(GString *text, const struct ledger *ledger, enum hw_scope scope)
+{
+    GHashTableIter names;
+    gpointer value;
+
+    g_hash_table_iter_init(&names, ledger->hw_names[scope].by_file);
+    while (g_hash_table_iter_next(&names, NULL, &value)) {
+        const struct hw_name *name = value;
+
+        g_string_append(text, "hw");
+        put(text, scope);
+        put(text, name->number);
+        put_word(text, name->leaf);
+        put_name(text, name->file);
+    }
+}
+
 GString *state_format(const struct ledger *ledger)
 {
     GString *text = g_string_new(HEADER);
-    GHashTableIter nodes;
+    GHashTableIter nodes, devices;
     gpointer value;
 
     for (unsigned domain = 0; domain < DOMAIN_COUNT; domain++)
@@ -112,6 +176,11 @@ GString *state_format(const struct ledger *ledger)
     g_hash_table_iter_init(&nodes, ledger->nodes);
     while (g_hash_table_iter_next(&nodes, NULL, &value))
         format_node(text, value);
+    g_hash_table_iter_init(&devices, ledger->devices);
+    while (g_hash_table_iter_next(&devices, NULL, &value))
+        format_device(text, value);
+    for (unsigned scope = 0; scope < HW_SCOPE_COUNT; scope++)
+        format_hw_names(text, ledger, scope);
     return text;
 }
 
@@ -160,7 +229,7 @@ static uint64_t take(struct cursor *cursor, uint64_t max)
 static char *take_name(struct cursor *cursor)
 {
     bool has_space = take_word(cursor, " ");
-    size_t length = strcspn(cursor->at, "\n");
+    size_t length = strcspn(cursor->at, " \n");
     char *name = has_space ? g_uri_unescape_segment(cursor->at, cursor->at + length, NULL) : NULL;
 
     cursor->at += length;
@@ -175,10 +244,8 @@ static struct port *take_port(struct cursor *cursor, struct ledger *ledger)
     return node_port(node, (uint8_t)take(cursor, UINT8_MAX));
 }
 
-static void parse_totals(struct cursor *cursor, struct ledger *ledger)
+static void take_totals(struct cursor *cursor, struct totals *totals)
 {
-    struct totals *totals = &take_port(cursor, ledger)->totals;
-
     totals->known = (counter_set)take(cursor, COUNTERS_ALL);
     totals->wide = (counter_set)take(cursor, COUNTERS_ALL);
     totals->saturations = take(cursor, UINT64_MAX);
@@ -187,6 +254,52 @@ static void parse_totals(struct cursor *cursor, struct ledger *ledger)
         totals->last[id] = take(cursor, UINT64_MAX);
     }
     memcpy(totals->proven, totals->last + CTR_XMIT_DATA, sizeof(totals->proven));
+    if (*cursor->at == ' ') {
+        totals->filed = (counter_set)take(cursor, COUNTERS_ALL);
+        totals->word_bytes = (uint8_t)take(cursor, UINT8_MAX);
+    }
+}
+
+static void parse_port(struct cursor *cursor, struct ledger *ledger)
+{
+    take_totals(cursor, &take_port(cursor, ledger)->totals);
+}
+
+static struct device *take_device(struct cursor *cursor, struct ledger *ledger)
+{
+    g_autofree char *key = take_name(cursor);
+
+    return ledger_device(ledger, key);
+}
+
+static void parse_device(struct cursor *cursor, struct ledger *ledger)
+{
+    struct node *node = take_device(cursor, ledger)->node;
+
+    take_totals(cursor, &node_port(node, (uint8_t)take(cursor, UINT8_MAX))->totals);
+}
+
+static void parse_tally(struct cursor *cursor, struct ledger *ledger)
+{
+    struct device *device = take_device(cursor, ledger);
+    struct tally tally = { .port = (unsigned)take(cursor, WHOLE_ADAPTER) };
+    g_autofree char *file = NULL;
+
+    tally.total = take(cursor, UINT64_MAX);
+    tally.last = take(cursor, UINT64_MAX);
+    file = take_name(cursor);
+    tally.file = g_intern_string(file);
+    *device_tally(device, tally.port, tally.file) = tally;
+}
+
+static void parse_hw_name(struct cursor *cursor, struct ledger *ledger)
+{
+    struct hw_names *names = &ledger->hw_names[take(cursor, HW_SCOPE_COUNT - 1)];
+    unsigned number = (unsigned)take(cursor, HW_NUMBERS - 1);
+    g_autofree char *leaf = take_name(cursor);
+    g_autofree char *file = take_name(cursor);
+
+    cursor->failed |= !hw_names_restore(names, file, leaf, number);
 }
 
 static void parse_far_end(struct cursor *cursor, struct ledger *ledger)
@@ -236,19 +349,23 @@ static void parse_instance(struct cursor *cursor, struct ledger *ledger)
 
 static bool parse_lines(struct ledger *ledger, const char *text, const char *end)
 {
+    static const struct {
+        const char *word;
+        void (*parse)(struct cursor *cursor, struct ledger *ledger);
+    } lines[] = {
+        { "port", parse_port },   { "cable", parse_cable }, { "instance", parse_instance },
+        { "node", parse_node },   { "far", parse_far_end }, { "device", parse_device },
+        { "tally", parse_tally }, { "hw", parse_hw_name },
+    };
     struct cursor cursor = { .at = text };
 
     while (cursor.at < end && !cursor.failed) {
-        if (take_word(&cursor, "port"))
-            parse_totals(&cursor, ledger);
-        else if (take_word(&cursor, "far"))
-            parse_far_end(&cursor, ledger);
-        else if (take_word(&cursor, "cable"))
-            parse_cable(&cursor, ledger);
-        else if (take_word(&cursor, "node"))
-            parse_node(&cursor, ledger);
-        else if (take_word(&cursor, "instance"))
-            parse_instance(&cursor, ledger);
+        unsigned kind = 0;
+
+        while (kind < G_N_ELEMENTS(lines) && !take_word(&cursor, lines[kind].word))
+            kind++;
+        if (kind < G_N_ELEMENTS(lines))
+            lines[kind].parse(&cursor, ledger);
         if (!take_word(&cursor, "\n"))
             cursor.failed = true;
     }
@@ -264,7 +381,7 @@ const char *state_parse(struct ledger *ledger, const char *text, size_t size)
 
     if (!g_str_has_prefix(text, MAGIC) || strlen(text) != size)
         return "it is not a state file";
-    if (!g_str_has_prefix(text, HEADER))
+    if (!g_str_has_prefix(text, HEADER) && !g_str_has_prefix(text, HEADER_1))
         return "its format version is not one that this release knows";
     seal = end ? seal_of(text, (size_t)(++end - text)) : NULL;
     if (!seal || strcmp(seal, end) != 0)

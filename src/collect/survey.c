@@ -1,9 +1,13 @@
 #include "collect/survey.h"
 
+#include <unistd.h>
+
 #include "collect/chart.h"
+#include "collect/crew.h"
 #include "config/namemap.h"
-#include "host/sysfs.h"
 #include "model/fault.h"
+
+#define OPENING_PATIENCE SECONDS(5)
 
 static void report_all(const GPtrArray *problems)
 {
@@ -56,6 +60,14 @@ static void follow_name_map(struct survey *survey)
     g_mutex_unlock(&ledger->lock);
 }
 
+static void announce_readiness(struct survey *survey)
+{
+    g_mutex_lock(&survey->commons.ledger->lock);
+    survey->ready = true;
+    g_cond_broadcast(&survey->commons.ledger->progress);
+    g_mutex_unlock(&survey->commons.ledger->lock);
+}
+
 static void start_serving(struct survey *survey)
 {
     struct ledger *ledger = survey->commons.ledger;
@@ -67,12 +79,18 @@ static void start_serving(struct survey *survey)
         chart_restore(ledger);
     g_mutex_unlock(&ledger->lock);
     follow_name_map(survey);
-    roster_set_adapters(survey->roster, sysfs_read_adapters());
+    roster_set_adapters(survey->roster, office_list_adapters(survey->office));
     if (!survey->roster->adapters->len)
-        g_message("this host has no InfiniBand adapter; one will be served when it appears");
+        g_message("this host has no RDMA adapter; one will be served when it appears");
     load_port_list(survey);
     roster_assign(survey->roster);
+    /* Root's rights are kept for a port that is slow to open, but clients do not wait for it. */
+    if (!roster_await_opening(survey->roster, g_get_monotonic_time() + HUNG_AFTER)) {
+        announce_readiness(survey);
+        roster_await_opening(survey->roster, g_get_monotonic_time() + OPENING_PATIENCE);
+    }
     survey->options.ports_opened(survey->options.data);
+    announce_readiness(survey);
 }
 
 /* Drivers may load after pmcd starts, and adapters come and go. */
@@ -83,15 +101,14 @@ static gpointer look_around(gpointer data)
 
     start_serving(survey);
     g_mutex_lock(&ledger->lock);
-    survey->ready = true;
-    g_cond_broadcast(&ledger->progress);
     while (!survey->stopping) {
         int64_t next = g_get_monotonic_time() + MILLISECONDS(g_random_int_range(8000, 10000));
 
+        office_patrol(survey->office);
         if (g_cond_wait_until(&survey->wake, &ledger->lock, next))
             continue;
         g_mutex_unlock(&ledger->lock);
-        roster_set_adapters(survey->roster, sysfs_read_adapters());
+        roster_set_adapters(survey->roster, office_list_adapters(survey->office));
         load_port_list(survey);
         roster_assign(survey->roster);
         follow_name_map(survey);
@@ -109,6 +126,7 @@ struct survey *survey_start(const struct survey_options *options)
     survey->commons.settings = options->settings;
     survey->commons.ledger = ledger_new(&options->settings.thresholds);
     survey->roster = roster_new(&survey->commons);
+    survey->office = office_new(&survey->commons);
     g_cond_init(&survey->wake);
     survey->thread = g_thread_new("survey", look_around, survey);
     return survey;
@@ -118,6 +136,7 @@ void survey_stop(struct survey *survey)
 {
     struct ledger *ledger = survey->commons.ledger;
     const GPtrArray *collectors = survey->roster->collectors;
+    bool is_deserted;
 
     g_mutex_lock(&ledger->lock);
     survey->stopping = true;
@@ -130,8 +149,11 @@ void survey_stop(struct survey *survey)
     g_mutex_unlock(&ledger->lock);
 
     g_thread_join(survey->thread);
-    roster_free(survey->roster);
+    /* A reader that comes back from a hang still uses the adapters. */
+    is_deserted = office_free(survey->office) && roster_free(survey->roster);
     keeper_stop(survey->commons.keeper);
+    if (!is_deserted)
+        _exit(EXIT_SUCCESS);
     ledger_free(ledger);
     g_cond_clear(&survey->wake);
     g_free(survey);

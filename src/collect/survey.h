@@ -3,6 +3,7 @@
 
 #include <sys/stat.h>
 
+#include "collect/office.h"
 #include "collect/roster.h"
 
 struct survey_options {
@@ -17,6 +18,7 @@ struct survey_options {
 struct survey {
     struct commons commons; /* has no keeper until the state file has been loaded */
     struct roster *roster;
+    struct office *office;
     bool ready; /* broadcast on the ledger's progress */
     /* The thread's own. */
     struct survey_options options;
@@ -29,4 +31,5 @@ struct survey {
 
 /* Both are called without the ledger's lock. The first returns at once. */
 struct survey *survey_start(const struct survey_options *options);
+/* Saves the totals. If a thread hangs in a driver, it then ends the process. */
 void survey_stop(struct survey *survey);

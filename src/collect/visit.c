@@ -74,7 +74,7 @@ static void step_clear(struct endpoint *endpoint)
     for (unsigned attribute = 0; attribute < PERF_ATTRIBUTE_COUNT; attribute++) {
         struct errand *errand = errand_for(endpoint, attribute, order->seat);
         counter_set selected =
-            attribute == PERF_WIDE ? counters & endpoint->offer.from[PERF_WIDE] : counters;
+            counters & (attribute == PERF_WIDE ? endpoint->offer.from[PERF_WIDE] : COUNTERS_NARROW);
 
         if (!selected)
             continue;

@@ -20,6 +20,8 @@ struct settings settings_default(void)
 
 void settings_clear(struct settings *settings)
 {
+    g_strfreev(settings->devices.include);
+    g_strfreev(settings->devices.exclude);
     g_strfreev(settings->fabric_ports);
     g_free(settings->name_map);
 }
@@ -61,13 +63,35 @@ static bool set_fabric(struct settings *settings, const char *value)
     return settings->fabric || g_ascii_strcasecmp(value, "false") == 0;
 }
 
+static void set_list(char ***list, const char *value)
+{
+    g_strfreev(*list);
+    *list = g_regex_split_simple("[\\s,;\"]+", value, 0, 0);
+}
+
 static bool set_fabric_ports(struct settings *settings, const char *value)
 {
     if (!g_regex_match_simple("^([^\\s,;]+:\\d+([\\s,;]+|$))+$", value, 0, 0))
         return false;
-    g_strfreev(settings->fabric_ports);
-    settings->fabric_ports = g_regex_split_simple("[\\s,;]+", value, 0, 0);
+    set_list(&settings->fabric_ports, value);
     return true;
+}
+
+/* A slash or a colon is in no device's name, and such a glob would silently match nothing. */
+static bool set_globs(char ***globs, const char *value)
+{
+    set_list(globs, value);
+    return !strpbrk(value, "/:");
+}
+
+static bool set_include(struct settings *settings, const char *value)
+{
+    return set_globs(&settings->devices.include, value) && value[0];
+}
+
+static bool set_exclude(struct settings *settings, const char *value)
+{
+    return set_globs(&settings->devices.exclude, value);
 }
 
 static bool set_discovery_timeout(struct settings *settings, const char *value)
@@ -96,6 +120,8 @@ static const struct {
     { MAIN_GROUP, "query_timeout", set_timeout, "milliseconds from 1 to 60000" },
     { MAIN_GROUP, "m_key", set_m_key, "0x and up to 16 hex digits" },
     { MAIN_GROUP, "node_name_map", set_name_map, "the path of a file that exists" },
+    { "devices", "include", set_include, "names of devices, such as mlx5_*, efa0" },
+    { "devices", "exclude", set_exclude, "names of devices, such as mlx5_*, efa0" },
     { "fabric", "enabled", set_fabric, "true or false" },
     { "fabric", "ports", set_fabric_ports, "local ports, such as mlx5_0:1, mlx5_2:1" },
     { "fabric", "discovery_timeout", set_discovery_timeout, "seconds from 1 to 3600" },
@@ -116,8 +142,9 @@ static char *set_row(struct settings *settings, const char *group, const char *k
                        ? NULL
                        : g_strdup_printf("bad value \"%s\"; expected %s", value, rows[i].expected);
     }
-    return g_strdup(knows_group ? "unknown key"
-                                : "unknown group; expected [agent], [fabric] or [hiwat]");
+    return g_strdup(knows_group
+                        ? "unknown key"
+                        : "unknown group; expected [agent], [devices], [fabric] or [hiwat]");
 }
 
 static char *set_hiwat(struct settings *settings, const char *key, const char *value)

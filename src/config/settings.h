@@ -4,7 +4,7 @@
 #include <glib.h>
 #include <stdbool.h>
 
-#include "model/counter.h"
+#include "host/sysfs.h"
 
 /* Whose counters the agent may clear of its own accord. */
 enum clear_scope { CLEAR_PORTS, CLEAR_ALL, CLEAR_NONE };
@@ -14,6 +14,7 @@ struct settings {
     int timeout_ms;
     uint64_t m_key;
     struct thresholds thresholds;
+    struct device_filter devices;
     bool fabric;
     char **fabric_ports; /* as device:port; NULL for every InfiniBand port */
     char *name_map;      /* NULL for the usual place */

@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "metrics/hw.h"
 #include "metrics/table.h"
 
 #define NOTICE "Generated from src/metrics by \"make generate\". Do not edit."
@@ -31,9 +32,12 @@ static void print_subtree(const GArray *table, const char *prefix) // NOLINT(mis
             printf("    %.*s\n", (int)(dot - child), child);
             g_ptr_array_add(subtrees, g_strndup(metric->name, (gsize)(dot - metric->name) + 1));
         } else {
-            printf("    %-16s%d:%d:%u\n", child, AGENT_DOMAIN, (int)metric->cluster, metric->item);
+            printf("    %-19s %d:%d:%u\n", child, AGENT_DOMAIN, (int)metric->cluster, metric->item);
         }
     }
+    for (unsigned scope = 0; scope < HW_SCOPE_COUNT; scope++)
+        if (g_str_has_prefix(hw_subtree(scope), prefix) && !strchr(hw_subtree(scope) + length, '.'))
+            printf("    %-19s %d:*:*\n", hw_subtree(scope) + length, AGENT_DOMAIN);
     puts("}");
     for (unsigned i = 0; i < subtrees->len; i++)
         print_subtree(table, subtrees->pdata[i]);
@@ -82,6 +86,9 @@ static void print_manual(const GArray *table)
         printf("| `%s` | %s | %s |\n", row(table, i)->name,
                indom == PM_INDOM_NULL ? "none" : pmInDomStr(indom), one_line);
     }
+    printf("\n`%s.*` and `%s.*` have a metric for each file in the host's\n"
+           "[`hw_counters/`](devices.md#hw_counters).\n",
+           hw_subtree(HW_PORT), hw_subtree(HW_ADAPTER));
 }
 
 int main(int argc, char **argv)

@@ -1,52 +1,75 @@
 #include "host/sysfs.h"
 
-#include <fcntl.h>
+#include <fnmatch.h>
 #include <string.h>
-#include <unistd.h>
 
+#include "host/counterfiles.h"
 #include "model/text.h"
 
-#define CLASS_DIRECTORY "/sys/class/infiniband"
+#define CAPTURE_VARIABLE "IB_STATSPATH"
 
-/* A file's text, trimmed; NULL if it is unreadable or empty. ibsim stands in for open() alone. */
-static char *read_text(const char *directory, const char *name)
+enum { SM_DISABLED = 0x400 };
+enum { PCI_MELLANOX = 0x15b3, OUI_MELLANOX = 0x2c9, OUI_OMNI_PATH = 0x1175 };
+
+bool sysfs_is_capture(void)
 {
-    g_autofree char *path = g_build_filename(directory, name, NULL);
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    char bytes[512], *text;
-    ssize_t size;
+    const char *root = g_getenv(CAPTURE_VARIABLE);
 
-    if (fd < 0)
-        return NULL;
-    size = read(fd, bytes, sizeof(bytes));
-    close(fd);
-    text = text_printable(bytes, (size_t)MAX(size, 0));
-    if (!text[0])
-        g_clear_pointer(&text, g_free);
-    return text;
+    return root && root[0];
 }
 
-/* The number that a file starts with, as in "0x2a" or "4: ACTIVE"; 0 if there is none. */
-static uint64_t read_number(const char *directory, const char *name)
+static char *class_path(const char *name)
 {
-    g_autofree char *text = read_text(directory, name);
-
-    return text ? g_ascii_strtoull(text, NULL, 0) : 0;
+    return g_build_filename(sysfs_is_capture() ? g_getenv(CAPTURE_VARIABLE) : "/",
+                            "sys/class/infiniband", name, NULL);
 }
 
-static uint64_t read_guid(const char *directory, const char *name)
+char *sysfs_device_key(const char *name)
 {
-    g_autofree char *text = read_text(directory, name);
+    return sysfs_is_capture() ? class_path(name) : g_strdup(name);
+}
+
+char *sysfs_port_directory(const struct local_port *port)
+{
+    g_autofree char *name =
+        g_strdup_printf("%s/ports/%u", port->device, port->identity.port_number);
+
+    return class_path(name);
+}
+
+static bool matches(char **globs, const char *name)
+{
+    for (; globs && *globs; globs++)
+        if (fnmatch(*globs, name, FNM_CASEFOLD) == 0)
+            return true;
+    return false;
+}
+
+GPtrArray *sysfs_list_devices(const struct device_filter *filter)
+{
+    g_autofree char *directory = class_path(NULL);
+    GPtrArray *names = attribute_list(directory, NULL);
+
+    for (unsigned i = names->len; i-- > 0;)
+        if ((filter->include && !matches(filter->include, names->pdata[i])) ||
+            matches(filter->exclude, names->pdata[i]))
+            g_ptr_array_remove_index(names, i);
+    return names;
+}
+
+static uint64_t read_guid(struct tether *tether, const char *directory, const char *name)
+{
+    g_autofree char *text = attribute_text(tether, directory, name);
     uint64_t guid;
 
     return text && text_to_guid(text, &guid) ? guid : 0;
 }
 
 /* The first GID is the subnet prefix followed by the port's GUID. */
-static void read_gid(const char *directory, uint64_t *prefix, uint64_t *guid)
+static void read_gid(struct tether *tether, const char *directory, uint64_t *prefix, uint64_t *guid)
 {
     const size_t half = strlen("fe80:0000:0000:0000");
-    g_autofree char *text = read_text(directory, "gids/0");
+    g_autofree char *text = attribute_text(tether, directory, "gids/0");
 
     if (text && strlen(text) > half) {
         text[half] = '\0';
@@ -56,65 +79,98 @@ static void read_gid(const char *directory, uint64_t *prefix, uint64_t *guid)
     *prefix = *guid = 0;
 }
 
-static int compare_names(gconstpointer a, gconstpointer b)
+/* Omni-Path calls its link layer InfiniBand. A capture may have lost the link to the driver. */
+static bool is_omni_path(struct tether *tether, const char *directory, const GPtrArray *hw_files)
 {
-    return strverscmp(*(char *const *)a, *(char *const *)b);
+    g_autofree char *link = g_build_filename(directory, "device/driver", NULL);
+    g_autofree char *driver = g_file_read_link(link, NULL);
+    g_autofree char *uevent = driver ? NULL : attribute_text(tether, directory, "device/uevent");
+
+    return (driver && g_str_has_suffix(driver, "/hfi1")) ||
+           (uevent && strstr(uevent, "DRIVER=hfi1")) ||
+           g_ptr_array_find_with_equal_func((GPtrArray *)hw_files, "DcXmitFlits", g_str_equal,
+                                            NULL);
 }
 
-static GPtrArray *list_directory(const char *path)
+/* As the verbs give it: the PCI vendor, but for two drivers their maker's OUI. */
+static char *read_vendor(struct tether *tether, const char *directory, bool omni_path)
 {
-    GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(GDir) directory = g_dir_open(path, 0, NULL);
-    const char *name;
+    unsigned vendor = (unsigned)attribute_number(tether, directory, "device/vendor");
 
-    while (directory && (name = g_dir_read_name(directory)))
-        g_ptr_array_add(names, g_strdup(name));
-    g_ptr_array_sort(names, compare_names);
-    return names;
+    if (omni_path || vendor == PCI_MELLANOX)
+        vendor = omni_path ? OUI_OMNI_PATH : OUI_MELLANOX;
+    return vendor ? g_strdup_printf("0x%04x", vendor) : NULL;
 }
 
-static char *port_directory(const struct local_port *port)
+/* An Ethernet port's GIDs name its interface. IPoIB's are found on the bus, by port. */
+static char *read_netdev(struct tether *tether, const struct port_folders *folders,
+                         const struct local_port *port)
 {
-    return g_strdup_printf(CLASS_DIRECTORY "/%s/ports/%u", port->device,
-                           port->identity.port_number);
+    g_autoptr(GPtrArray) names = NULL;
+
+    if (g_strcmp0(port->link_layer, "Ethernet") == 0)
+        return attribute_text(tether, folders->port, "gid_attrs/ndevs/0");
+    names = attribute_list(folders->adapter, "device/net");
+    for (unsigned i = 0; i < names->len; i++) {
+        g_autofree char *file = g_build_filename("device/net", names->pdata[i], "dev_port", NULL);
+
+        if (attribute_number(tether, folders->adapter, file) + 1 == port->identity.port_number)
+            return text_printable(names->pdata[i], G_MAXINT);
+    }
+    return NULL;
 }
 
-/* Omni-Path calls its link layer InfiniBand, but its counters have other units. */
-static bool is_omni_path(const char *directory)
+static void add_hw_files(GPtrArray **hw_files, enum hw_scope scope, const GPtrArray *names)
 {
-    g_autofree char *uevent = read_text(directory, "device/uevent");
-
-    return uevent && strstr(uevent, "DRIVER=hfi1");
+    for (unsigned i = 0; hw_files && i < names->len; i++)
+        if (strcmp(names->pdata[i], "lifespan") != 0)
+            g_ptr_array_add(hw_files[scope], g_strdup(names->pdata[i]));
 }
 
-static void add_port(struct adapter *adapter, struct identity identity, bool may_speak_mads)
+static void add_port(struct tether *tether, struct adapter *adapter, struct identity identity,
+                     struct port_folders folders, GPtrArray **hw_files)
 {
     struct local_port port = { .device = adapter->name, .identity = identity };
-    g_autofree char *directory = port_directory(&port);
-    g_autofree char *layer = read_text(directory, "link_layer");
+    g_autofree char *directory = sysfs_port_directory(&port);
+    g_autoptr(GPtrArray) own_hw = attribute_list(directory, "hw_counters");
     uint64_t prefix;
 
-    read_gid(directory, &prefix, &port.identity.port_guid);
-    port.speaks_mads = may_speak_mads && (!layer || strcmp(layer, "InfiniBand") == 0);
+    folders.port = directory;
+    folders.port_hw = own_hw;
+    read_gid(tether, directory, &prefix, &port.identity.port_guid);
+    port.link_layer = attribute_text(tether, directory, "link_layer");
+    port.netdev = read_netdev(tether, &folders, &port);
+    port.counter_files = counter_files_find(tether, &folders);
+    /* A link layer that could not be read in time may well be Ethernet. */
+    port.is_infiniband = adapter->type <= NODE_ROUTER && !folders.is_omni_path &&
+                         (port.link_layer ? g_str_equal(port.link_layer, "InfiniBand")
+                                          : !(tether && tether->has_avoided));
+    port.has_planes =
+        port.is_infiniband && (attribute_number(tether, directory, "cap_mask") & SM_DISABLED);
+    add_hw_files(hw_files, HW_PORT, own_hw);
     g_array_append_val(adapter->ports, port);
 }
 
-static struct adapter *read_adapter(const char *name)
+struct adapter *sysfs_read_adapter(struct tether *tether, const char *name, GPtrArray **hw_files)
 {
-    struct adapter *adapter = adapter_new(name);
-    g_autofree char *directory = g_build_filename(CLASS_DIRECTORY, name, NULL);
-    g_autofree char *ports_directory = g_build_filename(directory, "ports", NULL);
-    g_autoptr(GPtrArray) ports = list_directory(ports_directory);
-    bool may_speak_mads;
+    g_autofree char *directory = class_path(name);
+    struct adapter *adapter = adapter_new(name, directory);
+    g_autoptr(GPtrArray) ports = attribute_list(directory, "ports");
+    g_autoptr(GPtrArray) own_hw = attribute_list(directory, "hw_counters");
+    struct port_folders folders = { .adapter = directory,
+                                    .adapter_hw = ports->len == 1 ? own_hw : NULL,
+                                    .is_omni_path = is_omni_path(tether, directory, own_hw) };
 
-    adapter->type = (uint8_t)read_number(directory, "node_type");
-    adapter->model = read_text(directory, "hca_type");
-    adapter->firmware = read_text(directory, "fw_ver");
-    adapter->revision = read_text(directory, "hw_rev");
-    adapter->node_guid = read_guid(directory, "node_guid");
-    adapter->system_guid = read_guid(directory, "sys_image_guid");
-    may_speak_mads = adapter->type >= NODE_ADAPTER && adapter->type <= NODE_ROUTER &&
-                     adapter->node_guid && !is_omni_path(directory);
+    adapter->type = (uint8_t)attribute_number(tether, directory, "node_type");
+    adapter->model = attribute_text(tether, directory, "hca_type");
+    adapter->firmware = attribute_text(tether, directory, "fw_ver");
+    adapter->revision = attribute_text(tether, directory, "hw_rev");
+    adapter->board = attribute_text(tether, directory, "board_id");
+    adapter->description = attribute_text(tether, directory, "node_desc");
+    adapter->vendor = read_vendor(tether, directory, folders.is_omni_path);
+    adapter->node_guid = read_guid(tether, directory, "node_guid");
+    adapter->system_guid = read_guid(tether, directory, "sys_image_guid");
+    add_hw_files(hw_files, HW_ADAPTER, own_hw);
     for (unsigned i = 0; i < ports->len; i++) {
         struct identity identity = { .node_guid = adapter->node_guid,
                                      .type = adapter->type,
@@ -125,62 +181,57 @@ static struct adapter *read_adapter(const char *name)
         if (!text_to_number(ports->pdata[i], 0, UINT8_MAX, &number))
             continue;
         identity.port_number = (uint8_t)number;
-        add_port(adapter, identity, may_speak_mads);
+        add_port(tether, adapter, identity, folders, hw_files);
     }
     return adapter;
 }
 
-GPtrArray *sysfs_read_adapters(void)
-{
-    GPtrArray *adapters = g_ptr_array_new_with_free_func((GDestroyNotify)adapter_free);
-    g_autoptr(GPtrArray) names = list_directory(CLASS_DIRECTORY);
-
-    for (unsigned i = 0; i < names->len; i++)
-        g_ptr_array_add(adapters, read_adapter(names->pdata[i]));
-    return adapters;
-}
-
 /* Reads "100 Gb/sec (4X EDR)". Old kernels name no speed for SDR. */
-static void read_rate(const char *directory, struct link *link)
+static void read_rate(struct tether *tether, const char *directory, struct link *link)
 {
-    g_autofree char *text = read_text(directory, "rate");
+    g_autofree char *text = attribute_text(tether, directory, "rate");
     char *width = text ? strchr(text, '(') : NULL, *speed;
+    double gbps = text ? g_ascii_strtod(text, NULL) : 0;
 
-    if (!width)
+    link->lanes = 0;
+    link->speed = SPEED_UNKNOWN;
+    if (!width || gbps <= 0)
         return;
     link->lanes = (uint8_t)g_ascii_strtoull(width + 1, &speed, 10);
-    if (*speed++ != 'X')
+    if (*speed++ != 'X' || !link->lanes)
         return;
     speed = g_strstrip(g_strdelimit(speed, ")", ' '));
     link->speed = (uint8_t)(speed[0] ? link_speed_named(speed) : SPEED_SDR);
 }
 
-bool sysfs_read_link(const struct local_port *port, struct link *link)
+bool sysfs_read_link(struct tether *tether, const char *port_directory, file_set files,
+                     struct link *link)
 {
-    g_autofree char *directory = port_directory(port);
     uint64_t guid;
 
-    *link = (struct link){
-        .capabilities = (uint32_t)read_number(directory, "cap_mask"),
-        .lid = lid_if_unicast(read_number(directory, "lid")),
-        .sm_lid = lid_if_unicast(read_number(directory, "sm_lid")),
-        .sm_sl = (uint8_t)read_number(directory, "sm_sl"),
-        .state = (uint8_t)read_number(directory, "state"),
-        .physical_state = (uint8_t)read_number(directory, "phys_state"),
-    };
-    read_gid(directory, &link->gid_prefix, &guid);
-    read_rate(directory, link);
+    link->mtu_cap = link->neighbour_mtu = 0;
+    link->state = (uint8_t)attribute_number(tether, port_directory, "state");
+    link->physical_state = (uint8_t)attribute_number(tether, port_directory, "phys_state");
+    if (files & FILES_LINK)
+        read_rate(tether, port_directory, link);
+    if (files & FILES_ADDRESS) {
+        link->capabilities = (uint32_t)attribute_number(tether, port_directory, "cap_mask");
+        link->lid = lid_if_unicast(attribute_number(tether, port_directory, "lid"));
+        link->lmc = (uint8_t)attribute_number(tether, port_directory, "lid_mask_count");
+        link->sm_lid = lid_if_unicast(attribute_number(tether, port_directory, "sm_lid"));
+        link->sm_sl = (uint8_t)attribute_number(tether, port_directory, "sm_sl");
+        read_gid(tether, port_directory, &link->gid_prefix, &guid);
+    }
     return link->state != 0;
 }
 
-GArray *sysfs_read_pkeys(const struct local_port *port)
+GArray *sysfs_read_pkeys(const char *port_directory)
 {
     GArray *pkeys = g_array_new(FALSE, FALSE, sizeof(uint16_t));
-    g_autofree char *directory = port_directory(port);
 
     for (unsigned index = 0; index <= UINT16_MAX; index++) {
         g_autofree char *name = g_strdup_printf("pkeys/%u", index);
-        g_autofree char *text = read_text(directory, name);
+        g_autofree char *text = attribute_text(NULL, port_directory, name);
         uint16_t pkey;
 
         if (!text)

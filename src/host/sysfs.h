@@ -1,11 +1,31 @@
 /* This host's adapters as the kernel shows them. A read may reach firmware, and so may block. */
 #pragma once
 
-#include "model/adapter.h"
+#include "host/attribute.h"
+#include "model/device.h"
+#include "model/hwname.h"
 
-/* Every adapter, as struct adapter, in name order. Empty on a host without any. */
-GPtrArray *sysfs_read_adapters(void);
-/* False if the port's state cannot be read. Other files that fail leave their fields 0. */
-bool sysfs_read_link(const struct local_port *port, struct link *link);
+/* Globs of device names. Either may be NULL. */
+struct device_filter {
+    char **include, **exclude;
+};
+
+/* Whether $IB_STATSPATH stands in for this host. No device may be spoken to then. */
+bool sysfs_is_capture(void);
+/* The names of the devices that pass the filter, in natural order. */
+GPtrArray *sysfs_list_devices(const struct device_filter *filter);
+/* Adds the names in its hw_counters/ to `hw_files`, an array for each scope, unless that is NULL.
+ */
+struct adapter *sysfs_read_adapter(struct tether *tether, const char *name, GPtrArray **hw_files);
+/* What its totals are saved under, which keeps a capture apart from this host. Free these two. */
+char *sysfs_device_key(const char *name);
+char *sysfs_port_directory(const struct local_port *port);
+
+/*
+ * Reads FILES_LINK, FILES_ADDRESS or both into a link, and leaves the rest of it alone. A file that
+ * fails leaves its field 0. False if that is the state.
+ */
+bool sysfs_read_link(struct tether *tether, const char *port_directory, file_set files,
+                     struct link *link);
 /* The port's P_Key table, of uint16_t. */
-GArray *sysfs_read_pkeys(const struct local_port *port);
+GArray *sysfs_read_pkeys(const char *port_directory);

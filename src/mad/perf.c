@@ -4,7 +4,8 @@
 
 /* ClassPortInfo's masks. */
 enum {
-    HAS_WIDE_DATA = 0x200 | 0x400,
+    HAS_CASTS = 0x200,
+    HAS_WIDE_DATA = HAS_CASTS | 0x400,
     HAS_XMIT_WAIT = 0x1000,
     HAS2_WIDE_ERRORS = 0x2,
 };
@@ -34,8 +35,9 @@ struct perf_offer perf_read_offer(const uint8_t *packet)
 {
     uint64_t mask = packet ? wire_get(packet + WIRE_DATA + 2, 2) : 0;
     uint64_t mask2 = packet ? wire_get(packet + WIRE_DATA + 4, 4) >> 5 : 0;
-    counter_set all = COUNTERS_ALL & ~((mask & HAS_XMIT_WAIT) ? 0 : COUNTER(CTR_XMIT_WAIT));
+    counter_set all = COUNTERS_NARROW & ~((mask & HAS_XMIT_WAIT) ? 0 : COUNTER(CTR_XMIT_WAIT));
     counter_set wide = ((mask & HAS_WIDE_DATA) ? COUNTERS_DATA : 0) |
+                       ((mask & HAS_CASTS) ? COUNTERS_CASTS : 0) |
                        ((mask2 & HAS2_WIDE_ERRORS) ? all & ~COUNTERS_DATA : 0);
 
     return (struct perf_offer){ .from = { [PERF_NARROW] = all & ~wide, [PERF_WIDE] = wide } };

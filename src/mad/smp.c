@@ -124,7 +124,10 @@ struct link smp_read_link(const uint8_t *port_info, const struct link *base)
         link.lid = lid_if_unicast(field(port_info, IB_PORT_LID_F));
         link.sm_lid = lid_if_unicast(field(port_info, IB_PORT_SMLID_F));
         link.sm_sl = (uint8_t)field(port_info, IB_PORT_SMSL_F);
+        link.lmc = (uint8_t)field(port_info, IB_PORT_LMC_F);
     }
+    link.mtu_cap = (uint8_t)field(port_info, IB_PORT_MTU_CAP_F);
+    link.neighbour_mtu = (uint8_t)field(port_info, IB_PORT_NEIGHBOR_MTU_F);
     link.state = (uint8_t)field(port_info, IB_PORT_STATE_F);
     link.physical_state = (uint8_t)field(port_info, IB_PORT_PHYS_STATE_F);
     link.lanes = meaning_of(field(port_info, IB_PORT_LINK_WIDTH_ACTIVE_F), lanes_by_bit);

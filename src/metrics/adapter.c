@@ -28,6 +28,37 @@ static bool read_port_count(const struct metric *metric, const void *subject, st
     return metric_give_number(metric, ((const struct adapter *)subject)->ports->len, value);
 }
 
+static bool read_transport(const struct metric *metric, const void *subject, struct view *view,
+                           pmAtomValue *value)
+{
+    unsigned type = ((const struct adapter *)subject)->type;
+
+    return type && metric_give_text(type <= NODE_ROUTER  ? "InfiniBand"
+                                    : type == NODE_IWARP ? "iWARP"
+                                                         : "unknown",
+                                    value);
+}
+
+static bool read_resource(const struct metric *metric, const void *subject, struct view *view,
+                          pmAtomValue *value)
+{
+    const struct device *device = ((const struct adapter *)subject)->record;
+
+    return device->resources_at >= device->served_since &&
+           (device->resources.known & (1U << metric->offset)) &&
+           metric_give_number(metric, device->resources.counts[metric->offset], value);
+}
+
+#define RESOURCE(name, kind, what)                                                                 \
+    {                                                                                              \
+        "hca.res." name, CLUSTER_IDENTITY, 19 + (kind), PM_TYPE_U64, PM_SEM_DISCRETE,              \
+            UNIT_OBJECTS,                                                                          \
+            .files = FILES_RESOURCES, .read = read_resource, .offset = (kind),                     \
+            .source = "the kernel's RDMA netlink interface",                                       \
+            .summary = what " in use on the adapter",                                              \
+            .detail =                                                                              \
+                "Those of programs and of the kernel, as \"rdma resource show\" counts them."      \
+    }
 #define FIELD(name) .offset = offsetof(struct adapter, name)
 
 /* clang-format off */
@@ -60,6 +91,27 @@ static const struct metric rows[] = {
       .read = read_guid, FIELD(system_guid), .source = "sysfs sys_image_guid",
       .summary = "System image GUID of the adapter",
       .detail = "Shared by the nodes that make up one card or chassis." },
+    { "hca.transport", CLUSTER_IDENTITY, 16, PM_TYPE_STRING, PM_SEM_DISCRETE, UNIT_TEXT,
+      .read = read_transport, .source = "sysfs node_type",
+      .summary = "RDMA transport of the adapter",
+      .detail = "InfiniBand, which RoCE and Omni-Path use too, iWARP or unknown. See also "
+                "infiniband.port.link_layer." },
+    { "hca.board_id", CLUSTER_IDENTITY, 17, PM_TYPE_STRING, PM_SEM_DISCRETE, UNIT_TEXT,
+      .read = read_text, FIELD(board), .source = "sysfs board_id",
+      .summary = "Board of the adapter",
+      .detail = "Such as MT_0000000838, which says what firmware fits. Some drivers give none." },
+    { "hca.vendor_id", CLUSTER_IDENTITY, 18, PM_TYPE_STRING, PM_SEM_DISCRETE, UNIT_TEXT,
+      .read = read_text, FIELD(vendor), .source = "sysfs device/vendor",
+      .summary = "Maker of the adapter",
+      .detail = "In hex, as ibv_devinfo gives it: 0x02c9 for Mellanox, 0x1175 for Omni-Path, and "
+                "for the others their PCI vendor. A software device has none." },
+    RESOURCE("pd", RES_PD, "Protection domains"),
+    RESOURCE("cq", RES_CQ, "Completion queues"),
+    RESOURCE("qp", RES_QP, "Queue pairs"),
+    RESOURCE("cm_id", RES_CM_ID, "Connection manager identifiers"),
+    RESOURCE("mr", RES_MR, "Memory regions"),
+    RESOURCE("ctx", RES_CTX, "User contexts"),
+    RESOURCE("srq", RES_SRQ, "Shared receive queues"),
 };
 /* clang-format on */
 

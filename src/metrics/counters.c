@@ -10,6 +10,8 @@ struct leaf {
 };
 
 #define C(id) COUNTER(CTR_##id)
+#define CAST_DETAIL                                                                                \
+    "Part of all packets. It has no value on a device that does not tell them apart."
 
 /* clang-format off */
 static const struct leaf leaves[] = {
@@ -59,9 +61,22 @@ static const struct leaf leaves[] = {
     { "total.errors.symbol", 19, UNIT_EVENTS, C(SYMBOL_ERRORS), "Symbol errors",
       "Small errors on the physical lanes. A few are harmless; a steady rise points to the cable "
       "or its connectors." },
+    { "in.ucast_packets", 22, UNIT_PACKETS, C(RCV_UNICAST), "Unicast packets received",
+      CAST_DETAIL },
+    { "in.mcast_packets", 23, UNIT_PACKETS, C(RCV_MULTICAST), "Multicast packets received",
+      CAST_DETAIL },
+    { "out.ucast_packets", 24, UNIT_PACKETS, C(XMIT_UNICAST), "Unicast packets sent", CAST_DETAIL },
+    { "out.mcast_packets", 25, UNIT_PACKETS, C(XMIT_MULTICAST), "Multicast packets sent",
+      CAST_DETAIL },
     { "out.wait", 100, UNIT_TICKS, C(XMIT_WAIT), "Ticks spent waiting to send",
       "Ticks in which data was ready and none could leave: the measure of congestion. It has no "
       "value on a device that does not announce the counter." },
+};
+
+/* The stock agent's second names for the same. */
+static const struct leaf data_leaves[] = {
+    { "out.data", 26, UNIT_BYTES, C(XMIT_DATA), "Bytes sent", "The same as out.bytes." },
+    { "in.data", 27, UNIT_BYTES, C(RCV_DATA), "Bytes received", "The same as in.bytes." },
 };
 
 /* The far end's own names for the counters: what the host receives, that port sent. */
@@ -123,18 +138,19 @@ static struct metric row_of(const char *prefix, const struct leaf *leaf, enum cl
                             .detail = leaf->detail };
 }
 
-static void add_port_leaves(GArray *table, const struct leaf *leaf)
+static void add_port_leaf(GArray *table, const struct leaf *leaf, enum domain domain)
 {
-    struct metric own = row_of("port.", leaf, CLUSTER_PORT_COUNTERS);
-    struct metric fabric = row_of("fabric.port.", leaf, CLUSTER_FABRIC_COUNTERS);
+    struct metric row = domain == DOMAIN_PORT
+                            ? row_of("port.", leaf, CLUSTER_PORT_COUNTERS)
+                            : row_of("fabric.port.", leaf, CLUSTER_FABRIC_COUNTERS);
 
     /* The stock descriptors are signed, and only 32 bits wide for errors. */
-    if (leaf->counters & (COUNTERS_DATA | COUNTERS_ERRORS))
-        own.type = (leaf->counters & COUNTERS_DATA) ? PM_TYPE_64 : PM_TYPE_32;
-    own.needs = fabric.needs = facets_of_counters(leaf->counters);
-    own.read = fabric.read = read_port;
-    add_rows(table, DOMAIN_PORT, &own, 1);
-    add_rows(table, DOMAIN_FABRIC, &fabric, 1);
+    if (domain == DOMAIN_PORT && leaf->counters != C(XMIT_WAIT))
+        row.type = (leaf->counters & COUNTERS_ERRORS) ? PM_TYPE_32 : PM_TYPE_64;
+    row.needs = facets_of_counters(leaf->counters);
+    row.files = leaf->counters;
+    row.read = read_port;
+    add_rows(table, domain, &row, 1);
 }
 
 static void add_switch_leaf(GArray *table, const struct leaf *leaf)
@@ -167,9 +183,12 @@ static void add_far_end_leaf(GArray *table, const struct leaf *leaf)
 void add_counter_metrics(GArray *table)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(leaves); i++) {
-        add_port_leaves(table, &leaves[i]);
+        add_port_leaf(table, &leaves[i], DOMAIN_PORT);
+        add_port_leaf(table, &leaves[i], DOMAIN_FABRIC);
         add_switch_leaf(table, &leaves[i]);
     }
+    for (size_t i = 0; i < G_N_ELEMENTS(data_leaves); i++)
+        add_port_leaf(table, &data_leaves[i], DOMAIN_PORT);
     for (size_t i = 0; i < G_N_ELEMENTS(far_end_leaves); i++)
         add_far_end_leaf(table, &far_end_leaves[i]);
 }

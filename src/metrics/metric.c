@@ -14,7 +14,9 @@ static const struct {
     [UNIT_EVENTS] = { "events", { .dimCount = 1 } },
     [UNIT_TICKS] = { "ticks, whose length depends on the device", { .dimCount = 1 } },
     [UNIT_SECONDS] = { "seconds", { .dimTime = 1, .scaleTime = PM_TIME_SEC } },
-    /* The stock descriptors give these two no dimension. */
+    /* The stock descriptors give these no dimension. */
+    [UNIT_SIZE] = { "bytes", { 0 } },
+    [UNIT_OBJECTS] = { "objects in use", { 0 } },
     [UNIT_MILLISECONDS] = { "milliseconds", { 0 } },
     [UNIT_GBPS] = { "gigabits per second", { 0 } },
     [UNIT_SHARE] = { "a fraction from 0 to 1", { 0 } },
@@ -75,7 +77,7 @@ char *metric_long_help(const struct metric *metric)
             ? " The value is the low 32 bits of the total, and wraps as PCP's counters do."
             : "",
         units[metric->unit].words, source,
-        (metric->counters & COUNTERS_BYTES) ? ", counted in 4-byte words and multiplied by 4" : "");
+        (metric->counters & COUNTERS_BYTES) ? ", scaled from the device's unit to bytes" : "");
 
     wrap(text);
     return text;
@@ -90,6 +92,11 @@ bool metric_give_number(const struct metric *metric, uint64_t number, pmAtomValu
     return true;
 }
 
+bool metric_give_nonzero(const struct metric *metric, uint64_t number, pmAtomValue *value)
+{
+    return number && metric_give_number(metric, number, value);
+}
+
 bool metric_give_text(const char *text, pmAtomValue *value)
 {
     value->cp = (char *)text;
@@ -100,7 +107,7 @@ bool metric_give_guid(const struct metric *metric, uint64_t guid, struct view *v
                       pmAtomValue *value)
 {
     if (!guid || metric->type != PM_TYPE_STRING)
-        return guid && metric_give_number(metric, guid, value);
+        return metric_give_nonzero(metric, guid, value);
     g_snprintf(view->text, sizeof(view->text), "%04x:%04x:%04x:%04x", (uint16_t)(guid >> 48),
                (uint16_t)(guid >> 32), (uint16_t)(guid >> 16), (uint16_t)guid);
     return metric_give_text(view->text, value);

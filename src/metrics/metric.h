@@ -8,12 +8,15 @@
 
 enum { AGENT_DOMAIN = 91 };
 
+#define METRIC_PREFIX "infiniband."
+
 /* Clusters up to 4 are the stock agent's. */
 enum cluster {
     CLUSTER_IDENTITY,
     CLUSTER_PORT_COUNTERS,
     CLUSTER_CONTROL,
     CLUSTER_FAR_END,
+    CLUSTER_TALLIES,
     CLUSTER_PORT = 10,
     CLUSTER_SWITCH,
     CLUSTER_SWITCH_COUNTERS,
@@ -21,6 +24,7 @@ enum cluster {
     CLUSTER_FABRIC_IDENTITY,
     CLUSTER_FABRIC_COUNTERS,
     CLUSTER_FABRIC_PORT,
+    CLUSTER_HW = 1024, /* and on, HW_NUMBERS items for each scope */
 };
 
 enum unit {
@@ -35,6 +39,8 @@ enum unit {
     UNIT_MILLISECONDS,
     UNIT_GBPS,
     UNIT_SHARE,
+    UNIT_SIZE,
+    UNIT_OBJECTS,
 };
 
 /* What a fetch looks at while it holds the ledger's lock. */
@@ -61,10 +67,12 @@ struct metric {
     enum unit unit;
     enum domain domain;
     need_set needs;       /* what must be read afresh for it */
+    file_set files;       /* the same, of a local port or adapter that MADs do not serve */
     counter_set counters; /* the sum of which it is */
-    size_t offset;        /* of the field that its reader copies */
-    metric_reader *read;
     enum store_kind store;
+    const char *tally; /* the file that it is, interned; or NULL */
+    size_t offset;     /* of the field that its reader copies */
+    metric_reader *read;
     const char *summary, *detail;
     const char *source; /* NULL if `counters` says it */
 };
@@ -98,5 +106,6 @@ bool metric_give_number(const struct metric *metric, uint64_t number, pmAtomValu
 /* NULL is unknown. */
 bool metric_give_text(const char *text, pmAtomValue *value);
 /* 0 is unknown. */
+bool metric_give_nonzero(const struct metric *metric, uint64_t number, pmAtomValue *value);
 bool metric_give_guid(const struct metric *metric, uint64_t guid, struct view *view,
                       pmAtomValue *value);

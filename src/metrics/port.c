@@ -42,7 +42,7 @@ static bool read_gid_prefix(const struct metric *metric, const void *subject, st
 {
     const struct link *link = link_of(metric, subject, view);
 
-    return link && link->gid_prefix && metric_give_number(metric, link->gid_prefix, value);
+    return link && metric_give_nonzero(metric, link->gid_prefix, value);
 }
 
 static bool read_lid(const struct metric *metric, const void *subject, struct view *view,
@@ -50,7 +50,7 @@ static bool read_lid(const struct metric *metric, const void *subject, struct vi
 {
     const struct link *link = link_of(metric, subject, view);
 
-    return link && link->lid && metric_give_number(metric, link->lid, value);
+    return link && metric_give_nonzero(metric, link->lid, value);
 }
 
 static bool read_state(const struct metric *metric, const void *subject, struct view *view,
@@ -80,7 +80,7 @@ static bool read_rate(const struct metric *metric, const void *subject, struct v
     const struct link *link = link_of(metric, subject, view);
     uint64_t gbps = link ? (uint64_t)(link_lanes(link) * link_lane_gbps(link)) : 0;
 
-    return gbps && metric_give_number(metric, gbps, value);
+    return metric_give_nonzero(metric, gbps, value);
 }
 
 static bool read_speed(const struct metric *metric, const void *subject, struct view *view,
@@ -99,7 +99,7 @@ static bool read_width(const struct metric *metric, const void *subject, struct 
 {
     const struct link *link = link_of(metric, subject, view);
 
-    return link && link_lanes(link) && metric_give_number(metric, link_lanes(link), value);
+    return link && metric_give_nonzero(metric, link_lanes(link), value);
 }
 
 static bool read_capabilities(const struct metric *metric, const void *subject, struct view *view,
@@ -107,24 +107,79 @@ static bool read_capabilities(const struct metric *metric, const void *subject, 
 {
     const struct link *link = link_of(metric, subject, view);
 
-    if (link)
-        link_capability_names(link, view->text, sizeof(view->text));
-    return link && metric_give_text(view->text, value);
+    if (!link || !link->capabilities)
+        return false;
+    link_capability_names(link, view->text, sizeof(view->text));
+    return metric_give_text(view->text, value);
+}
+
+static bool read_capability_mask(const struct metric *metric, const void *subject,
+                                 struct view *view, pmAtomValue *value)
+{
+    const struct link *link = link_of(metric, subject, view);
+
+    return link && metric_give_nonzero(metric, link->capabilities, value);
+}
+
+static bool read_sm_lid(const struct metric *metric, const void *subject, struct view *view,
+                        pmAtomValue *value)
+{
+    const struct link *link = link_of(metric, subject, view);
+
+    return link && metric_give_nonzero(metric, link->sm_lid, value);
+}
+
+static bool read_lmc(const struct metric *metric, const void *subject, struct view *view,
+                     pmAtomValue *value)
+{
+    const struct link *link = link_of(metric, subject, view);
+
+    return link && link->lid && metric_give_number(metric, link->lmc, value);
+}
+
+static bool read_max_mtu(const struct metric *metric, const void *subject, struct view *view,
+                         pmAtomValue *value)
+{
+    const struct link *link = link_of(metric, subject, view);
+
+    return link && metric_give_nonzero(metric, link_mtu_bytes(link->mtu_cap), value);
+}
+
+static bool read_active_mtu(const struct metric *metric, const void *subject, struct view *view,
+                            pmAtomValue *value)
+{
+    const struct link *link = link_of(metric, subject, view);
+
+    return link && link->state > STATE_INITIALIZING &&
+           metric_give_nonzero(metric, link_mtu_bytes(MIN(link->mtu_cap, link->neighbour_mtu)),
+                               value);
+}
+
+/* The port, if it has just given all the counters that it has. */
+static const struct port *counted_port_of(const struct metric *metric, const void *subject,
+                                          const struct view *view)
+{
+    const struct port *port = subject_port(metric->domain, subject);
+
+    if (port && port->totals.filed)
+        return port_fresh_counters(port, view_horizon(view, metric)) ? port : NULL;
+    return port_of(metric, subject, view);
 }
 
 static bool read_saturated(const struct metric *metric, const void *subject, struct view *view,
                            pmAtomValue *value)
 {
-    const struct port *port = port_of(metric, subject, view);
+    const struct port *port = counted_port_of(metric, subject, view);
+    counter_set stuck =
+        port ? port->totals.saturated & port_fresh_counters(port, view_horizon(view, metric)) : 0;
 
-    return port &&
-           metric_give_number(metric, (unsigned)__builtin_popcount(port->totals.saturated), value);
+    return port && metric_give_number(metric, (unsigned)__builtin_popcount(stuck), value);
 }
 
 static bool read_saturations(const struct metric *metric, const void *subject, struct view *view,
                              pmAtomValue *value)
 {
-    const struct port *port = port_of(metric, subject, view);
+    const struct port *port = counted_port_of(metric, subject, view);
 
     return port && metric_give_number(metric, port->totals.saturations, value);
 }
@@ -132,9 +187,11 @@ static bool read_saturations(const struct metric *metric, const void *subject, s
 static bool read_utilization(const struct metric *metric, const void *subject, struct view *view,
                              pmAtomValue *value)
 {
-    const struct port *port = port_of(metric, subject, view);
+    const struct port *port = subject_port(metric->domain, subject);
 
-    value->d = port ? port->load.share : -1;
+    value->d = port && port_has_counters(port, COUNTERS_BYTES, view_horizon(view, metric))
+                   ? port->load.share
+                   : -1;
     return value->d >= 0;
 }
 
@@ -145,6 +202,10 @@ static bool read_sample_age(const struct metric *metric, const void *subject, st
     int64_t read_at =
         port ? MIN(port->totals.read_at[PART_DATA], port->totals.read_at[PART_ERRORS]) : 0;
 
+    /* A device may have no files for errors at all. */
+    if (port && port->totals.filed)
+        read_at =
+            port->totals.read_at[(port->totals.known & COUNTERS_DATA) ? PART_DATA : PART_ERRORS];
     value->d = (double)(view->now - read_at) / G_TIME_SPAN_SECOND;
     return read_at != 0;
 }
@@ -179,7 +240,7 @@ static bool read_best_rate(const struct metric *metric, const void *subject, str
     const struct port *peer = peer_of(metric, subject, view), *port = subject;
     uint64_t gbps = peer ? (uint64_t)link_best_gbps(&port->link, &peer->link) : 0;
 
-    return gbps && metric_give_number(metric, gbps, value);
+    return metric_give_nonzero(metric, gbps, value);
 }
 
 static bool read_node_name(const struct metric *metric, const void *subject, struct view *view,
@@ -195,9 +256,9 @@ static bool read_node_type(const struct metric *metric, const void *subject, str
     return metric_give_text(node_type_name(((const struct port *)subject)->node->type), value);
 }
 
-#define NAME_DETAIL                                                                                \
-    "From the node name map, else the node's own description, with anything unprintable replaced."
-#define LINK .needs = FACET(FACET_LINK)
+#define LINK .needs = FACET(FACET_LINK), .files = FILES_LINK
+#define ADDRESS .needs = FACET(FACET_LINK), .files = FILES_ADDRESS
+#define MTU .needs = FACET(FACET_LINK)
 #define PEER_SOURCE                                                                                \
     "NodeInfo across the cable, or for a listed port the subnet manager's LinkRecord"
 
@@ -208,11 +269,11 @@ static const struct metric rows[] = {
       .summary = "GUID of the port",
       .detail = "Identifies the port whatever its LID. All ports of a switch share one." },
     { "port.gid_prefix", CLUSTER_IDENTITY, 8, PM_TYPE_U64, PM_SEM_DISCRETE, UNIT_GUID,
-      LINK, .read = read_gid_prefix, .source = "GIDPrefix in PortInfo",
+      ADDRESS, .read = read_gid_prefix, .source = "GIDPrefix in PortInfo",
       .summary = "Subnet prefix of the port",
       .detail = "The upper half of the port's GIDs, which names its subnet." },
     { "port.lid", CLUSTER_IDENTITY, 9, PM_TYPE_32, PM_SEM_DISCRETE, UNIT_NUMBER,
-      LINK, .read = read_lid, .source = "LID in PortInfo",
+      ADDRESS, .read = read_lid, .source = "LID in PortInfo",
       .summary = "Base LID of the port",
       .detail = "The port's address in its subnet; for a switch port, the switch's. It has no "
                 "value until a subnet manager has given one." },
@@ -232,7 +293,7 @@ static const struct metric rows[] = {
       .detail = "Lanes times lane speed: on four lanes 56 for FDR, 100 for EDR, 200 for HDR, 400 "
                 "for NDR and 800 for XDR. It has no value while the link is down." },
     { "port.capabilities", CLUSTER_IDENTITY, 13, PM_TYPE_STRING, PM_SEM_DISCRETE, UNIT_TEXT,
-      LINK, .read = read_capabilities, .source = "CapabilityMask in PortInfo",
+      ADDRESS, .read = read_capabilities, .source = "CapabilityMask in PortInfo",
       .summary = "Optional features of the port",
       .detail = "Names with commas between them. SM means that a subnet manager runs there." },
     { "port.linkspeed", CLUSTER_IDENTITY, 14, PM_TYPE_STRING, PM_SEM_DISCRETE, UNIT_TEXT,
@@ -244,27 +305,50 @@ static const struct metric rows[] = {
       .summary = "Lanes that the link uses",
       .detail = "1, 2, 4, 8 or 12. Fewer than the cable has points to a damaged cable. It has no "
                 "value while the link is down." },
+    { "port.sm_lid", CLUSTER_IDENTITY, 26, PM_TYPE_U64, PM_SEM_DISCRETE, UNIT_NUMBER,
+      ADDRESS, .read = read_sm_lid, .source = "MasterSMLID in PortInfo",
+      .summary = "LID of the subnet manager that configured the port",
+      .detail = "It stays when that manager dies, and has no value until there has been one." },
+    { "port.lmc", CLUSTER_IDENTITY, 27, PM_TYPE_U64, PM_SEM_DISCRETE, UNIT_NUMBER,
+      ADDRESS, .read = read_lmc, .source = "LMC in PortInfo",
+      .summary = "LID mask control of the port",
+      .detail = "The port answers to 2 to the power of this many LIDs, from its base LID on." },
+    { "port.max_mtu", CLUSTER_IDENTITY, 28, PM_TYPE_U64, PM_SEM_DISCRETE, UNIT_SIZE,
+      MTU, .read = read_max_mtu, .source = "MTUCap in PortInfo",
+      .summary = "Largest payload that the port can carry",
+      .detail = "256 to 4096. sysfs does not give it, so only a port that answers MADs has one." },
+    { "port.active_mtu", CLUSTER_IDENTITY, 29, PM_TYPE_U64, PM_SEM_DISCRETE, UNIT_SIZE,
+      MTU, .read = read_active_mtu, .source = "NeighborMTU in PortInfo",
+      .summary = "Largest payload that the link carries",
+      .detail = "What the subnet manager has set for the two ends. sysfs does not give it, so only "
+                "a port that answers MADs has one." },
+    { "port.capmask", CLUSTER_IDENTITY, 32, PM_TYPE_U64, PM_SEM_DISCRETE, UNIT_NUMBER,
+      ADDRESS, .read = read_capability_mask, .source = "CapabilityMask in PortInfo",
+      .summary = "Optional features of the port, as bits",
+      .detail = "infiniband.port.capabilities has their names." },
 
     { "port.saturated", CLUSTER_PORT, 0, PM_TYPE_U32, PM_SEM_INSTANT, UNIT_NUMBER,
-      .needs = FACETS_COUNTERS, .read = read_saturated, .source = "the fields of PortCounters",
+      .needs = FACETS_COUNTERS, .files = COUNTERS_NARROW, .read = read_saturated,
+      .source = "the fields of PortCounters",
       .summary = "How many of the port's counters are stuck at their maximum",
       .detail = "A narrow counter stops when it is full. While this is above 0, some total of the "
                 "port is a lower bound, and its standing still does not mean a quiet link." },
     { "port.saturations", CLUSTER_PORT, 1, PM_TYPE_U64, PM_SEM_COUNTER, UNIT_EVENTS,
-      .needs = FACETS_COUNTERS, .read = read_saturations, .source = "the fields of PortCounters",
+      .needs = FACETS_COUNTERS, .files = COUNTERS_NARROW, .read = read_saturations,
+      .source = "the fields of PortCounters",
       .summary = "Times that a counter of the port was found to have filled up",
       .detail = "Where the agent may clear a full counter it does so at once, and a client "
                 "seldom catches it stuck. A rise here shows that counts may be missing." },
     { "port.utilization", CLUSTER_PORT, 2, PM_TYPE_DOUBLE, PM_SEM_INSTANT, UNIT_SHARE,
-      .needs = FACET(FACET_DATA), .read = read_utilization,
+      .needs = FACET(FACET_DATA), .files = COUNTERS_BYTES | FILES_LINK, .read = read_utilization,
       .source = "PortXmitData and PortRcvData, over the link's data rate",
       .summary = "Share of the link's capacity in use, in the busier direction",
       .detail = "Averaged since the agent's previous reading, which is between a quarter of a "
                 "second and ten seconds back. It has no value before the second reading, while "
                 "the link is down, or while a data counter is saturated." },
     { "port.sample_age", CLUSTER_PORT, 3, PM_TYPE_DOUBLE, PM_SEM_INSTANT, UNIT_SECONDS,
-      .needs = FACETS_COUNTERS, .read = read_sample_age,
-      .source = "the time of the last PortCounters or PortCountersExtended reply",
+      .needs = FACETS_COUNTERS, .files = COUNTER(CTR_RCV_PACKETS), .read = read_sample_age,
+      .source = "the time of the last reading",
       .summary = "Seconds since the port's counters were read",
       .detail = "Near 0 as a rule. It grows while the port is silent, and when there are too many "
                 "ports to read within one fetch." },

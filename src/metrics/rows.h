@@ -3,9 +3,14 @@
 
 #include "metrics/metric.h"
 
+#define NAME_DETAIL                                                                                \
+    "From the node name map, else the node's own description, with anything unprintable replaced."
+
 void add_adapter_metrics(GArray *table);
 void add_port_metrics(GArray *table);
 void add_counter_metrics(GArray *table);
+void add_local_port_metrics(GArray *table);
+void add_tally_metrics(GArray *table);
 void add_switch_metrics(GArray *table);
 void add_control_metrics(GArray *table);
 void add_sweep_metrics(GArray *table);

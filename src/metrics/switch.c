@@ -22,7 +22,7 @@ static bool read_lid(const struct metric *metric, const void *subject, struct vi
 {
     const struct node *node = subject;
 
-    return is_described(node, view) && node->lid && metric_give_number(metric, node->lid, value);
+    return is_described(node, view) && metric_give_nonzero(metric, node->lid, value);
 }
 
 static bool read_port_count(const struct metric *metric, const void *subject, struct view *view,
@@ -30,8 +30,7 @@ static bool read_port_count(const struct metric *metric, const void *subject, st
 {
     const struct node *node = subject;
 
-    return is_described(node, view) && node->port_count &&
-           metric_give_number(metric, node->port_count, value);
+    return is_described(node, view) && metric_give_nonzero(metric, node->port_count, value);
 }
 
 static bool read_saturated(const struct metric *metric, const void *subject, struct view *view,

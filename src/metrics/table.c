@@ -33,6 +33,8 @@ GArray *metric_table_new(void)
     add_adapter_metrics(table);
     add_port_metrics(table);
     add_counter_metrics(table);
+    add_local_port_metrics(table);
+    add_tally_metrics(table);
     add_switch_metrics(table);
     add_control_metrics(table);
     add_sweep_metrics(table);

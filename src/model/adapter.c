@@ -1,22 +1,52 @@
 #include "model/adapter.h"
 
-struct adapter *adapter_new(const char *name)
+static void local_port_clear(gpointer data)
+{
+    struct local_port *port = data;
+
+    g_free(port->link_layer);
+    g_free(port->netdev);
+}
+
+struct adapter *adapter_new(const char *name, const char *directory)
 {
     struct adapter *adapter = g_new0(struct adapter, 1);
 
     adapter->name = g_strdup(name);
+    adapter->directory = g_strdup(directory);
     adapter->ports = g_array_new(FALSE, FALSE, sizeof(struct local_port));
+    g_array_set_clear_func(adapter->ports, local_port_clear);
+    return adapter_ref(adapter);
+}
+
+struct adapter *adapter_ref(struct adapter *adapter)
+{
+    adapter->references++;
     return adapter;
 }
 
-void adapter_free(struct adapter *adapter)
+void adapter_unref(struct adapter *adapter)
 {
+    if (--adapter->references)
+        return;
     g_array_unref(adapter->ports);
+    g_free(adapter->description);
+    g_free(adapter->vendor);
+    g_free(adapter->board);
     g_free(adapter->revision);
     g_free(adapter->firmware);
     g_free(adapter->model);
+    g_free(adapter->directory);
     g_free(adapter->name);
     g_free(adapter);
+}
+
+const struct local_port *adapter_port(const struct adapter *adapter, unsigned number)
+{
+    for (unsigned i = 0; adapter && i < adapter->ports->len; i++)
+        if (g_array_index(adapter->ports, struct local_port, i).identity.port_number == number)
+            return &g_array_index(adapter->ports, struct local_port, i);
+    return NULL;
 }
 
 char *local_port_name(const struct local_port *port)
@@ -34,9 +64,7 @@ bool local_port_is_listed_as(const struct local_port *port, const struct listing
 
 bool local_port_equal(const struct local_port *a, const struct local_port *b)
 {
-    return g_str_equal(a->device, b->device) &&
-           a->identity.port_number == b->identity.port_number &&
+    return g_str_equal(a->device, b->device) && a->record == b->record &&
            a->identity.node_guid == b->identity.node_guid &&
-           a->identity.port_guid == b->identity.port_guid && a->speaks_mads == b->speaks_mads &&
-           a->shares_guid == b->shares_guid;
+           a->identity.port_guid == b->identity.port_guid;
 }

@@ -22,6 +22,10 @@ enum counter_id {
     CTR_XMIT_PACKETS,
     CTR_RCV_PACKETS,
     CTR_XMIT_WAIT,
+    CTR_XMIT_UNICAST, /* these four have no narrow form */
+    CTR_RCV_UNICAST,
+    CTR_XMIT_MULTICAST,
+    CTR_RCV_MULTICAST,
     COUNTER_COUNT
 };
 
@@ -34,6 +38,8 @@ typedef uint32_t counter_set;
 #define COUNTERS_BYTES (COUNTER(CTR_XMIT_DATA) | COUNTER(CTR_RCV_DATA))
 #define COUNTERS_PACKETS (COUNTER(CTR_XMIT_PACKETS) | COUNTER(CTR_RCV_PACKETS))
 #define COUNTERS_DATA (COUNTERS_BYTES | COUNTERS_PACKETS)
+#define COUNTERS_NARROW (COUNTER(CTR_XMIT_UNICAST) - 1)
+#define COUNTERS_CASTS (COUNTERS_ALL & ~COUNTERS_NARROW)
 
 #define for_each_counter(id, set)                                                                  \
     for (unsigned id##_left = (set), (id) = 0;                                                     \
@@ -41,6 +47,9 @@ typedef uint32_t counter_set;
 
 /* The counters before this one have a control.hiwat instance. */
 enum { HIWAT_COUNT = CTR_XMIT_WAIT };
+enum { ERROR_COUNT = CTR_XMIT_DATA };
+/* What one count of a data counter is worth on InfiniBand, whatever the link's width. */
+enum { WORD_BYTES = 4 };
 
 /* Where a counter sits in an attribute. Select bits from 16 up are those of CounterSelect2. */
 struct counter_field {
@@ -52,7 +61,7 @@ struct counter_row {
     const char *hiwat_name;      /* instance of control.hiwat */
     struct counter_field narrow; /* in PortCounters */
     struct counter_field wide;   /* in PortCountersExtended */
-    uint8_t scale;               /* what one count is worth in the metric's unit */
+    const char *file;            /* below a port's directory in sysfs */
 };
 
 extern const struct counter_row counter_rows[COUNTER_COUNT];
@@ -60,7 +69,7 @@ extern const struct counter_row counter_rows[COUNTER_COUNT];
 /* The value at which the narrow form of a counter sticks. */
 static inline uint32_t counter_narrow_max(unsigned id)
 {
-    return UINT32_MAX >> (32 - counter_rows[id].narrow.bits);
+    return (uint32_t)((UINT64_C(1) << counter_rows[id].narrow.bits) - 1);
 }
 
 /* A narrow counter that has passed its threshold is due for a clear. */

@@ -18,7 +18,10 @@ struct ledger *ledger_new(const struct thresholds *thresholds)
     g_cond_init(&ledger->progress);
     ledger->nodes =
         g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, (GDestroyNotify)node_free);
-    ledger->transient_nodes = g_ptr_array_new_with_free_func((GDestroyNotify)node_free);
+    ledger->devices =
+        g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)device_free);
+    for (unsigned scope = 0; scope < HW_SCOPE_COUNT; scope++)
+        hw_names_init(&ledger->hw_names[scope]);
     for (unsigned domain = 0; domain < DOMAIN_COUNT; domain++) {
         ledger->instances[domain].by_number = g_ptr_array_new();
         ledger->instances[domain].by_name =
@@ -40,7 +43,9 @@ void ledger_free(struct ledger *ledger)
     }
     g_clear_pointer(&ledger->aliases, g_hash_table_unref);
     g_ptr_array_unref(ledger->subnets);
-    g_ptr_array_unref(ledger->transient_nodes);
+    for (unsigned scope = 0; scope < HW_SCOPE_COUNT; scope++)
+        hw_names_clear(&ledger->hw_names[scope]);
+    g_hash_table_unref(ledger->devices);
     g_hash_table_unref(ledger->nodes);
     g_cond_clear(&ledger->progress);
     g_mutex_clear(&ledger->lock);
@@ -58,20 +63,34 @@ struct node *ledger_node(struct ledger *ledger, uint64_t guid)
     return node;
 }
 
-struct node *ledger_transient_node(struct ledger *ledger, uint64_t guid)
+struct device *ledger_device(struct ledger *ledger, const char *key)
 {
-    struct node *node = node_new(guid);
+    struct device *device = g_hash_table_lookup(ledger->devices, key);
 
-    node->transient = true;
-    g_ptr_array_add(ledger->transient_nodes, node);
-    return node;
+    if (!device) {
+        device = device_new(key);
+        g_hash_table_insert(ledger->devices, device->key, device);
+    }
+    return device;
+}
+
+static const char *alias_or(const struct ledger *ledger, const struct node *node, const char *own)
+{
+    const char *alias = ledger->aliases ? g_hash_table_lookup(ledger->aliases, &node->guid) : NULL;
+
+    return alias ? alias : own;
 }
 
 const char *ledger_node_name(const struct ledger *ledger, const struct node *node)
 {
-    const char *alias = ledger->aliases ? g_hash_table_lookup(ledger->aliases, &node->guid) : NULL;
+    return alias_or(ledger, node, node->name);
+}
 
-    return alias ? alias : node->name;
+const char *ledger_port_node_name(const struct ledger *ledger, const struct port *port)
+{
+    const char *local = port_as_local(port) ? port->files->device->adapter->description : NULL;
+
+    return alias_or(ledger, port->node, local ? local : port->node->name);
 }
 
 static struct instance *add_instance(struct instance_table *table, const char *name, int number)
@@ -126,7 +145,7 @@ bool ledger_publish_switch(struct ledger *ledger, struct node *node)
 {
     g_autofree char *name = NULL;
 
-    if (node->type != NODE_SWITCH || node->transient || node->published)
+    if (node->type != NODE_SWITCH || node->is_device || node->published)
         return false;
     name = g_strdup_printf(GUID_FORMAT, node->guid);
     node->published = true;

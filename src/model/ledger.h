@@ -1,12 +1,14 @@
 /*
  * Everything that the agent knows, behind one lock. Collectors write here and fetches read here.
- * Nobody holds the lock while waiting for a device or a disk. Nodes, ports and watches stay at
- * their address until ledger_free().
+ * Nobody holds the lock while waiting for a device or a disk. Nodes, ports, devices and watches
+ * stay at their address until ledger_free().
  */
 #pragma once
 
 #include <glib.h>
 
+#include "model/device.h"
+#include "model/hwname.h"
 #include "model/watch.h"
 
 /* The value is the serial number of the instance domain. */
@@ -52,7 +54,8 @@ struct ledger {
     GMutex lock;
     GCond progress; /* broadcast when work that a fetch or a store may wait for is done */
     GHashTable *nodes;
-    GPtrArray *transient_nodes;
+    GHashTable *devices; /* by key */
+    struct hw_names hw_names[HW_SCOPE_COUNT];
     struct instance_table instances[DOMAIN_COUNT];
     struct thresholds thresholds;
     struct activity activity;
@@ -68,11 +71,14 @@ void ledger_free(struct ledger *ledger);
 
 /* The node with this GUID, made if need be. */
 struct node *ledger_node(struct ledger *ledger, uint64_t guid);
-/* A new node that shares its record with no other, whatever its GUID. */
-struct node *ledger_transient_node(struct ledger *ledger, uint64_t guid);
+/* The record of a local device, made if need be. */
+struct device *ledger_device(struct ledger *ledger, const char *key);
 
 /* The node's name in the node name map, else its own; NULL if it has neither. */
 const char *ledger_node_name(const struct ledger *ledger, const struct node *node);
+
+/* The same for a port's node, whose own name sysfs gives if it is this host's. */
+const char *ledger_port_node_name(const struct ledger *ledger, const struct port *port);
 
 /* Reserves the number that a name had before a restart. False if either is taken. */
 bool ledger_restore_instance(struct ledger *ledger, enum domain domain, const char *name,

@@ -19,14 +19,16 @@ enum link_speed {
     SPEED_COUNT
 };
 
-enum { STATE_DOWN = 1, PHYSICAL_LINK_UP = 5 };
+enum { STATE_DOWN = 1, STATE_INITIALIZING, STATE_ARMED, STATE_ACTIVE };
+enum { PHYSICAL_LINK_UP = 5 };
 
 struct link {
     uint64_t gid_prefix;
     uint32_t capabilities;
     uint16_t capabilities2;
     uint16_t lid, sm_lid; /* 0 until a subnet manager has set them */
-    uint8_t sm_sl;
+    uint8_t sm_sl, lmc;
+    uint8_t mtu_cap, neighbour_mtu;             /* PortInfo's codes; 0 if unknown */
     uint8_t state, physical_state;              /* PortInfo's codes */
     uint8_t lanes;                              /* 0 if unknown */
     uint8_t speed;                              /* enum link_speed */
@@ -41,7 +43,9 @@ static inline uint16_t lid_if_unicast(uint64_t lid)
 
 static inline bool link_is_up(const struct link *link)
 {
-    return link->physical_state == PHYSICAL_LINK_UP;
+    /* Some drivers give no physical state. */
+    return link->physical_state ? link->physical_state == PHYSICAL_LINK_UP
+                                : link->state > STATE_DOWN;
 }
 
 /* Whether two readings would give a client the same values. */
@@ -54,6 +58,12 @@ double link_bytes_per_second(const struct link *link); /* of data, after line co
 
 /* The nominal Gb/s of the best width and speed that both ends support; 0 if unknown. */
 double link_best_gbps(const struct link *one, const struct link *other);
+
+/* 0 for a code that stands for no size. */
+static inline unsigned link_mtu_bytes(unsigned code)
+{
+    return code >= 1 && code <= 5 ? 128U << code : 0;
+}
 
 /* The speed with a name such as "EDR", or SPEED_UNKNOWN. */
 enum link_speed link_speed_named(const char *name);

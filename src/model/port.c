@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "model/device.h"
+
 /* Over a shorter time, a reply's delay would show as load. */
 #define LOAD_WINDOW (250 * G_TIME_SPAN_MILLISECOND)
 
@@ -21,8 +23,10 @@ static void port_free(gpointer data)
 {
     struct port *port = data;
 
-    if (port)
-        g_free(port->far_end);
+    if (!port)
+        return;
+    g_free(port->far_end);
+    g_free(port->files);
     g_free(port);
 }
 
@@ -94,10 +98,32 @@ bool port_is_fresh(const struct port *port, facet_set facets, const struct horiz
     return true;
 }
 
+static counter_set fresh_from_files(const struct port *port, counter_set counters)
+{
+    counter_set fresh = 0;
+
+    for_each_counter (id, port->files ? counters & port->totals.filed : 0)
+        if (port->files->read_at[id] >= port->files->device->served_since)
+            fresh |= COUNTER(id);
+    return fresh;
+}
+
 bool port_has_counters(const struct port *port, counter_set counters, const struct horizon *horizon)
 {
-    return !(counters & ~port->totals.known) &&
+    if (counters & port->totals.filed)
+        counters &= ~fresh_from_files(port, counters);
+    return !(counters & (~port->totals.known | port->totals.filed)) &&
            port_is_fresh(port, facets_of_counters(counters), horizon);
+}
+
+counter_set port_fresh_counters(const struct port *port, const struct horizon *horizon)
+{
+    counter_set fresh = fresh_from_files(port, COUNTERS_ALL);
+
+    for (unsigned part = 0; part < PART_COUNT; part++)
+        if (port_is_fresh(port, FACET(part), horizon))
+            fresh |= part_counters(part) & port->totals.known & ~port->totals.filed;
+    return fresh;
 }
 
 const struct port *port_current_peer(const struct port *port, const struct horizon *horizon)
@@ -142,15 +168,28 @@ static void measure_load(struct port *port)
     port->load.received = received;
 }
 
+/* Saved totals may be from files of a device that is now excluded, or in another host. */
+static counter_set change_source(struct port *port, const struct reading *reading)
+{
+    struct parked none = { 0 };
+
+    return totals_change_source(&port->totals, port->files ? &port->files->parked : &none, reading);
+}
+
 struct totals_change port_add_reading(struct port *port, const struct reading *reading, bool proven)
 {
     bool has_history = port->totals.read_at[PART_ERRORS] != 0;
+    counter_set moved =
+        reading->from_files || port->totals.filed ? change_source(port, reading) : 0;
     struct totals_change change = totals_add(&port->totals, reading, proven);
 
-    for (unsigned part = 0; part < PART_COUNT; part++)
+    change.restarted |= moved;
+    for (unsigned part = 0; !reading->from_files && part < PART_COUNT; part++)
         if (reading->present & part_counters(part))
             port->fresh_at[part] = port->totals.read_at[part];
-    if (reading->present & COUNTERS_BYTES)
+    if (moved & COUNTERS_BYTES)
+        port->load.at = 0;
+    if (!(COUNTERS_BYTES & ~reading->present))
         measure_load(port);
     if (has_history && (change.rose & COUNTER(CTR_LINK_DOWNED)))
         port->peer = NULL;
@@ -175,6 +214,8 @@ void port_lapse(struct port *port, facet_set facets, int64_t since)
 void port_reset(struct port *port, counter_set counters, counter_set zeroed)
 {
     totals_reset(&port->totals, counters, zeroed);
+    if (port->files)
+        port->files->parked.known &= ~counters;
     if (counters & COUNTERS_BYTES)
         port->load.at = 0;
 }
@@ -213,7 +254,8 @@ uint64_t port_far_end_sum(const struct port *port, counter_set counters)
     uint64_t sum = 0;
 
     for_each_counter (id, counters)
-        sum += port->far_end->total[id - CTR_XMIT_DATA] * counter_rows[id].scale;
+        sum += port->far_end->total[id - CTR_XMIT_DATA] *
+               ((COUNTER(id) & COUNTERS_BYTES) ? WORD_BYTES : 1);
     return sum;
 }
 

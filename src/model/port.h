@@ -6,7 +6,7 @@
 #include "model/link.h"
 #include "model/totals.h"
 
-enum node_type { NODE_ADAPTER = 1, NODE_SWITCH, NODE_ROUTER };
+enum node_type { NODE_ADAPTER = 1, NODE_SWITCH, NODE_ROUTER, NODE_IWARP };
 
 /* What a node says of itself and of the port that it was reached through. */
 struct identity {
@@ -37,7 +37,7 @@ struct node {
     uint64_t guid;
     uint8_t type, port_count;
     uint16_t lid;       /* of a switch */
-    bool transient;     /* has no GUID of its own, so its totals are not saved */
+    bool is_device;     /* is known by a local device's name, not by its GUID */
     bool published;     /* as an instance of the switch domain */
     bool in_fabric;     /* a discovery has found it */
     bool skipped;       /* the current fetch leaves this switch out */
@@ -51,6 +51,14 @@ struct far_end {
     uint64_t node_guid;
     uint8_t number;
     uint64_t total[CTR_XMIT_WAIT - CTR_XMIT_DATA], last[CTR_XMIT_WAIT - CTR_XMIT_DATA];
+};
+
+/* What only a port of this host has. */
+struct port_files {
+    struct device *device;
+    int64_t read_at[COUNTER_COUNT]; /* from its file; 0 once a later attempt has failed */
+    struct parked parked;
+    bool was_patrolled;
 };
 
 /* A reset that a client is waiting for. */
@@ -74,7 +82,9 @@ struct port {
     uint8_t number;
     bool refuses_counters;
     bool being_cleared; /* only the collector that clears it may add readings meanwhile */
-    int64_t fresh_at[FACET_COUNT]; /* when last read; 0 once a later attempt has failed */
+    /* When last read, counters by MADs alone; 0 once a later attempt has failed. */
+    int64_t fresh_at[FACET_COUNT];
+    struct port_files *files; /* NULL unless it is a port of this host */
     struct link link;
     struct totals totals;
     struct far_end *far_end; /* NULL until a client asks */
@@ -111,6 +121,8 @@ bool port_is_fresh(const struct port *port, facet_set facets, const struct horiz
 /* Whether these totals are known and fresh. */
 bool port_has_counters(const struct port *port, counter_set counters,
                        const struct horizon *horizon);
+/* The totals that are known and fresh, from either source. */
+counter_set port_fresh_counters(const struct port *port, const struct horizon *horizon);
 /* The peer, if the port has just shown that its cable is still in place; else NULL. */
 const struct port *port_current_peer(const struct port *port, const struct horizon *horizon);
 

@@ -17,7 +17,7 @@ static bool rise_is_expected(const struct totals *totals, unsigned id, double ri
     if (COUNTER(id) & COUNTERS_ERRORS)
         return false;
     if ((COUNTER(id) & COUNTERS_BYTES) &&
-        rise * counter_rows[id].scale > link_bytes_per_second * seconds)
+        rise * totals_scale(totals, id) > link_bytes_per_second * seconds)
         return false;
     return rise <= PACE_FACTOR * totals->per_second[id] * seconds + PACE_SLACK;
 }
@@ -25,7 +25,8 @@ static bool rise_is_expected(const struct totals *totals, unsigned id, double ri
 bool totals_expect(const struct totals *totals, const struct reading *reading,
                    double link_bytes_per_second)
 {
-    if (reading->present & (~totals->known | totals->doubted | (totals->wide ^ reading->wide)))
+    if (reading->present &
+        (~totals->known | totals->doubted | totals->filed | (totals->wide ^ reading->wide)))
         return false;
     for (unsigned part = 0; part < PART_COUNT; part++) {
         double seconds = seconds_between(totals->read_at[part], reading->answered_at[part]);
@@ -61,17 +62,96 @@ static uint64_t rise_of(const struct totals *totals, const struct reading *readi
     return (totals->doubted & counter) && raw >= totals->proven[id - CTR_XMIT_DATA] ? 0 : raw;
 }
 
+/* Overlapping readings have no order, and the wrong one would look like a clear. */
+static counter_set counters_in_order(const struct totals *totals, const struct reading *reading,
+                                     unsigned part)
+{
+    return reading->asked_at < totals->read_at[part] ? 0 : reading->present & part_counters(part);
+}
+
+/* The errors that this source has counted since it was left, and that the other one has missed. */
+static uint64_t swap_parked(const struct totals *totals, struct parked *parked,
+                            const struct reading *reading, unsigned id)
+{
+    counter_set counter = COUNTER(id);
+    uint64_t raw = reading->raw[id], due = 0;
+
+    if ((parked->known & counter & ~(parked->wide ^ reading->wide)) && raw >= parked->last[id])
+        due = parked->total[id] + raw - parked->last[id];
+    parked->known |= counter;
+    parked->wide = (parked->wide & ~counter) | (totals->wide & counter);
+    parked->last[id] = totals->last[id];
+    parked->total[id] = totals->total[id];
+    return due > totals->total[id] ? due - totals->total[id] : 0;
+}
+
+/* Traffic carries on only if it keeps to its pace, which shows that it is the same counter. */
+static uint64_t rise_in_step(const struct totals *totals, const struct reading *reading,
+                             unsigned id, double seconds)
+{
+    uint64_t raw = reading->raw[id], last = totals->last[id];
+
+    return raw >= last && (double)(raw - last) <= PACE_FACTOR * totals->per_second[id] * seconds
+               ? raw - last
+               : 0;
+}
+
+static void change_word(struct totals *totals, uint8_t word_bytes)
+{
+    unsigned before = totals_scale(totals, CTR_XMIT_DATA), after;
+
+    totals->word_bytes = word_bytes;
+    after = totals_scale(totals, CTR_XMIT_DATA);
+    if (after == before)
+        return;
+    for_each_counter (id, COUNTERS_BYTES) {
+        totals->total[id] = (totals->total[id] * before + after - 1) / after;
+        totals->per_second[id] = 0;
+    }
+    /* Other files, then. Each counter changes source when it is next read. */
+    totals->filed = word_bytes ? totals->filed & ~COUNTERS_DATA : totals->filed | COUNTERS_DATA;
+}
+
+counter_set totals_change_source(struct totals *totals, struct parked *parked,
+                                 const struct reading *reading)
+{
+    counter_set changed = 0;
+
+    if (counters_in_order(totals, reading, PART_DATA))
+        change_word(totals, reading->word_bytes);
+    for (unsigned part = 0; part < PART_COUNT; part++) {
+        double seconds = seconds_between(totals->read_at[part], reading->answered_at[part]);
+        counter_set counters = counters_in_order(totals, reading, part) & totals->known &
+                               (reading->from_files ? ~totals->filed : totals->filed);
+
+        for_each_counter (id, counters)
+            totals->last[id] =
+                reading->raw[id] - (id < ERROR_COUNT ? swap_parked(totals, parked, reading, id)
+                                                     : rise_in_step(totals, reading, id, seconds));
+        totals->wide = (totals->wide & ~counters) | (reading->wide & counters);
+        changed |= counters;
+    }
+    return changed;
+}
+
+/* sysfs does not say whether its data counters have 32 bits or 64. */
+static bool is_stuck(const struct reading *reading, unsigned id)
+{
+    if (reading->wide & COUNTER(id))
+        return reading->from_files && reading->raw[id] == UINT32_MAX;
+    return reading->raw[id] == counter_narrow_max(id);
+}
+
 struct totals_change totals_add(struct totals *totals, const struct reading *reading, bool proven)
 {
     struct totals_change change = { 0 };
 
     for (unsigned part = 0; part < PART_COUNT; part++) {
-        counter_set counters = reading->present & part_counters(part), stuck = 0;
+        counter_set counters = counters_in_order(totals, reading, part), stuck = 0;
         double seconds = seconds_between(totals->read_at[part], reading->answered_at[part]);
         double per_second = totals->read_at[part] && seconds > 0 ? 1 / seconds : 0;
 
-        /* Overlapping readings have no order, and the wrong one would look like a clear. */
-        if (!counters || reading->asked_at < totals->read_at[part])
+        if (!counters)
             continue;
         for_each_counter (id, counters) {
             uint64_t raw = reading->raw[id], rise = rise_of(totals, reading, id, &change);
@@ -83,12 +163,13 @@ struct totals_change totals_add(struct totals *totals, const struct reading *rea
                 totals->proven[id - CTR_XMIT_DATA] = raw;
             if (rise)
                 change.rose |= COUNTER(id);
-            if (raw == counter_narrow_max(id) && !(reading->wide & COUNTER(id)))
+            if (is_stuck(reading, id))
                 stuck |= COUNTER(id);
         }
         totals->saturations += (unsigned)__builtin_popcount(stuck & change.rose);
         totals->saturated = (totals->saturated & ~counters) | stuck;
         totals->wide = (totals->wide & ~counters) | (reading->wide & counters);
+        totals->filed = reading->from_files ? totals->filed | counters : totals->filed & ~counters;
         totals->known |= counters;
         totals->doubted &= ~counters;
         totals->read_at[part] = reading->answered_at[part];
@@ -113,7 +194,7 @@ counter_set totals_past_threshold(const struct totals *totals, const struct thre
 {
     counter_set past = 0;
 
-    for_each_counter (id, totals->known & ~totals->wide)
+    for_each_counter (id, totals->known & ~totals->wide & ~totals->filed)
         if (totals->last[id] > thresholds_get(thresholds, id))
             past |= COUNTER(id);
     return past;
@@ -130,7 +211,7 @@ double totals_seconds_to_fill(const struct totals *totals, counter_set counters,
 
         /* A burst needs no warning, so data is reckoned at the link's full rate. */
         if (COUNTER(id) & COUNTERS_BYTES)
-            pace = fmax(pace, link_bytes_per_second / counter_rows[id].scale);
+            pace = fmax(pace, link_bytes_per_second / totals_scale(totals, id));
         if (pace > 0)
             soonest = fmin(soonest, room / pace);
     }
@@ -142,6 +223,6 @@ uint64_t totals_sum(const struct totals *totals, counter_set counters)
     uint64_t sum = 0;
 
     for_each_counter (id, counters)
-        sum += totals->total[id] * counter_rows[id].scale;
+        sum += totals->total[id] * totals_scale(totals, id);
     return sum;
 }

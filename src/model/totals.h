@@ -14,12 +14,14 @@ enum counter_part { PART_DATA, PART_ERRORS, PART_COUNT };
 
 static inline counter_set part_counters(unsigned part)
 {
-    return part == PART_DATA ? COUNTERS_DATA : COUNTERS_ALL & ~COUNTERS_DATA;
+    return part == PART_DATA ? COUNTERS_DATA | COUNTERS_CASTS : COUNTERS_NARROW & ~COUNTERS_DATA;
 }
 
 struct reading {
     counter_set present; /* which of raw[] were read */
     counter_set wide;    /* which of those came from 64-bit counters */
+    bool from_files;     /* not from MADs */
+    uint8_t word_bytes;  /* of its data counters; 0 for WORD_BYTES */
     int64_t asked_at;
     int64_t answered_at[PART_COUNT];
     uint64_t raw[COUNTER_COUNT];
@@ -31,6 +33,8 @@ struct totals {
     counter_set wide;      /* last[] came from the 64-bit counter */
     counter_set saturated; /* stuck at its maximum in the last reading */
     counter_set doubted;   /* last[] may be another port's */
+    counter_set filed;     /* last[] came from a file */
+    uint8_t word_bytes;    /* as in the reading */
     uint64_t saturations;  /* times that a counter was found newly stuck */
     int64_t read_at[PART_COUNT];
     uint64_t total[COUNTER_COUNT];
@@ -38,6 +42,12 @@ struct totals {
     /* The last traffic readings known to be this port's. Errors never rise without proof. */
     uint64_t proven[COUNTER_COUNT - CTR_XMIT_DATA];
     float per_second[COUNTER_COUNT];
+};
+
+/* What the source that is not in use last said of each error counter, and the total then. */
+struct parked {
+    counter_set known, wide;
+    uint64_t last[ERROR_COUNT], total[ERROR_COUNT];
 };
 
 struct totals_change {
@@ -51,6 +61,12 @@ struct totals_change {
  */
 bool totals_expect(const struct totals *totals, const struct reading *reading,
                    double link_bytes_per_second);
+/*
+ * Prepares for a reading from the other source, whose counters need not be the same ones. Returns
+ * the counters that change source.
+ */
+counter_set totals_change_source(struct totals *totals, struct parked *parked,
+                                 const struct reading *reading);
 /* Adds a reading. A part that was asked for before the previous one arrived is left out. */
 struct totals_change totals_add(struct totals *totals, const struct reading *reading, bool proven);
 /* Notes that the port changed address, so that readings since the last proof may be foreign. */
@@ -62,5 +78,12 @@ counter_set totals_past_threshold(const struct totals *totals, const struct thre
 /* Seconds until the first of these counters could stick; infinity if none can. */
 double totals_seconds_to_fill(const struct totals *totals, counter_set counters,
                               double link_bytes_per_second);
+/* What one count is worth in the metrics' unit. */
+static inline unsigned totals_scale(const struct totals *totals, unsigned id)
+{
+    if (!(COUNTER(id) & COUNTERS_BYTES))
+        return 1;
+    return totals->word_bytes ? totals->word_bytes : WORD_BYTES;
+}
 /* The sum of some totals, in the metrics' unit. */
 uint64_t totals_sum(const struct totals *totals, counter_set counters);

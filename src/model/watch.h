@@ -17,7 +17,8 @@ struct listing {
 /* What a fetch needs. The first few are facets of the watched port itself. */
 typedef unsigned need_set;
 
-#define NEED_OWN (FACETS_COUNTERS | FACET(FACET_LINK) | FACET(FACET_IDENTITY))
+#define NEED_BACKGROUND (FACETS_COUNTERS | FACET(FACET_LINK) | FACET(FACET_IDENTITY))
+#define NEED_OWN (NEED_BACKGROUND | FACET(FACET_NAME))
 #define NEED_PEER FACET(FACET_PEER)
 #define NEED_PEER_DATA FACET(FACET_COUNT)
 #define NEED_SWITCH(facets) ((facets) << (FACET_COUNT + 1))

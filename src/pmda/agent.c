@@ -1,16 +1,16 @@
 #include "pmda/agent.h"
 
 #include "metrics/table.h"
+#include "pmda/catalog.h"
 #include "pmda/fetch.h"
 #include "pmda/labels.h"
-#include "pmda/lookup.h"
 #include "pmda/store.h"
 
 /* PCP's label callback carries no pointer of ours. */
 static struct {
     struct monitor *monitor;
-    GArray *metrics;
-    pmdaMetric *descriptors;
+    struct catalog *catalog;
+    bool has_new_names; /* of which no fetch has told pmcd yet */
     pmdaIndom indoms[DOMAIN_COUNT];
     const struct ledger *labelled;
     char *help;
@@ -26,13 +26,60 @@ static enum domain domain_of(pmInDom indom)
     return domain;
 }
 
+/* The catalog, with the hw_counters that have been seen by now. */
+static struct catalog *current_catalog(void)
+{
+    agent.has_new_names |= catalog_update(agent.catalog, monitor_enter(agent.monitor));
+    monitor_leave(agent.monitor);
+    return agent.catalog;
+}
+
+/* A client that outlives a restart of the agent asks for PMIDs without looking them up again. */
+static const struct metric *metric_with(pmID pmid)
+{
+    const struct metric *metric = catalog_metric(agent.catalog, pmid);
+
+    return metric ? metric : catalog_metric(current_catalog(), pmid);
+}
+
+static int on_descriptor(pmID pmid, pmDesc *descriptor, pmdaExt *pmda)
+{
+    const struct metric *metric = metric_with(pmid);
+
+    if (metric)
+        *descriptor = metric_descriptor(metric, pmda->e_domain);
+    return metric ? 0 : PM_ERR_PMID;
+}
+
+static int on_pmid(const char *name, pmID *pmid, pmdaExt *pmda)
+{
+    return pmdaTreePMID(catalog_tree(current_catalog()), name, pmid);
+}
+
+static int on_name(pmID pmid, char ***names, pmdaExt *pmda)
+{
+    return pmdaTreeName(catalog_tree(current_catalog()), pmid, names);
+}
+
+static int on_children(const char *name, int traverse, char ***children, int **statuses,
+                       pmdaExt *pmda)
+{
+    return pmdaTreeChildren(catalog_tree(current_catalog()), name, traverse, children, statuses);
+}
+
 static int on_fetch(int count, pmID *pmids, pmdaResult **result, pmdaExt *pmda)
 {
     g_autofree const struct metric **metrics = g_new(const struct metric *, count);
 
     for (int i = 0; i < count; i++)
-        metrics[i] = metric_with(pmda, pmids[i]);
+        metrics[i] = metric_with(pmids[i]);
     *result = fetch_values(agent.monitor, pmids, metrics, count, pmda);
+    /* pmcd reads such news in the first byte of the time stamp. pmlogger then logs the new names.
+     */
+    current_catalog();
+    if (agent.has_new_names)
+        *(uint8_t *)&(*result)->timestamp = PMCD_NAMES_CHANGE;
+    agent.has_new_names = false;
     return 0;
 }
 
@@ -82,7 +129,7 @@ static int on_instance(pmInDom indom, int number, char *name, pmInResult **resul
     /* No switch is known before a client has shown an interest in one. */
     if (!show_sought(ledger, domain, number, name) && domain == DOMAIN_SWITCH) {
         ledger_need_of_all_watches(ledger, NEED_PEER);
-        monitor_refresh(agent.monitor, &(struct fabric_needs){ 0 });
+        monitor_refresh(agent.monitor, &(struct fabric_needs){ 0 }, &(struct host_needs){ 0 });
         show_sought(ledger, domain, number, name);
     }
     status = pmdaInstance(indom, number, name, result, pmda);
@@ -112,9 +159,9 @@ static int on_label(int ident, int type, pmLabelSet **sets, pmdaExt *pmda)
     return status;
 }
 
-static char *help_of(const pmdaExt *pmda, int ident, int type)
+static char *help_of(int ident, int type)
 {
-    const struct metric *metric = (type & PM_TEXT_PMID) ? metric_with(pmda, (pmID)ident) : NULL;
+    const struct metric *metric = (type & PM_TEXT_PMID) ? metric_with((pmID)ident) : NULL;
     enum domain domain = (type & PM_TEXT_INDOM) ? domain_of((pmInDom)ident) : DOMAIN_NONE;
     bool one_line = type & PM_TEXT_ONELINE;
 
@@ -129,13 +176,13 @@ static char *help_of(const pmdaExt *pmda, int ident, int type)
 static int on_text(int ident, int type, char **text, pmdaExt *pmda)
 {
     g_free(agent.help);
-    *text = agent.help = help_of(pmda, ident, type);
+    *text = agent.help = help_of(ident, type);
     return *text ? 0 : PM_ERR_TEXT;
 }
 
 static int on_store(pmdaResult *result, pmdaExt *pmda)
 {
-    return ib_store(agent.monitor, result, pmda);
+    return ib_store(agent.monitor, agent.catalog, result, pmda);
 }
 
 static int on_attribute(int context, int attribute, const char *value, int size, pmdaExt *pmda)
@@ -146,17 +193,14 @@ static int on_attribute(int context, int attribute, const char *value, int size,
 
 void agent_init(pmdaInterface *dispatch)
 {
-    agent.metrics = metric_table_new();
-    agent.descriptors = g_new0(pmdaMetric, agent.metrics->len);
-    for (unsigned i = 0; i < agent.metrics->len; i++) {
-        struct metric *metric = &g_array_index(agent.metrics, struct metric, i);
-
-        /* pmdaInit() fills in the domain number. */
-        agent.descriptors[i] = (pmdaMetric){ metric, metric_descriptor(metric, 0) };
-    }
+    agent.catalog = catalog_new(dispatch->domain);
     for (unsigned domain = 0; domain < DOMAIN_COUNT; domain++)
         agent.indoms[domain].it_indom = domain;
 
+    dispatch->version.seven.desc = on_descriptor;
+    dispatch->version.seven.pmid = on_pmid;
+    dispatch->version.seven.name = on_name;
+    dispatch->version.seven.children = on_children;
     dispatch->version.seven.fetch = on_fetch;
     dispatch->version.seven.instance = on_instance;
     dispatch->version.seven.text = on_text;
@@ -167,8 +211,7 @@ void agent_init(pmdaInterface *dispatch)
     pmdaSetResultCallBack(dispatch, fetch_release);
     pmdaSetEndContextCallBack(dispatch, store_forget_client);
     pmdaSetCommFlags(dispatch, PMDA_FLAG_AUTHORIZE);
-    pmdaSetFlags(dispatch, PMDA_EXT_FLAG_HASHED);
-    pmdaInit(dispatch, agent.indoms, DOMAIN_COUNT, agent.descriptors, (int)agent.metrics->len);
+    pmdaInit(dispatch, agent.indoms, DOMAIN_COUNT, NULL, 0);
 }
 
 void agent_serve(pmdaInterface *dispatch, struct monitor *monitor)

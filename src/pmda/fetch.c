@@ -12,6 +12,13 @@ struct selection {
     bool is_all;
 };
 
+/* What a fetch's metrics ask of one domain. */
+struct demand {
+    bool is_used;
+    need_set needs;
+    struct file_needs of_files;
+};
+
 /* Holds every part of the one result that exists at a time. */
 static struct obstack memory;
 
@@ -67,22 +74,39 @@ static void need_switches(const struct ledger *ledger, const GPtrArray *chosen, 
     ledger_need_of_all_watches(ledger, needs);
 }
 
+static void add_demand(struct demand *demand, const struct metric *metric)
+{
+    demand->is_used = true;
+    demand->needs |= metric->needs;
+    demand->of_files.files |= metric->files;
+    if (metric->tally && !demand->of_files.tallies)
+        demand->of_files.tallies = g_ptr_array_new();
+    if (metric->tally)
+        g_ptr_array_add(demand->of_files.tallies, (gpointer)metric->tally);
+}
+
 /* Only the instances that the profile names are swept. */
 static struct horizons sweep_for(struct monitor *monitor, const struct ledger *ledger,
-                                 const need_set *needs, const struct selection *selections)
+                                 const struct demand *demands, const struct selection *selections)
 {
     const struct selection *fabric = &selections[DOMAIN_FABRIC];
     struct fabric_needs fabric_needs = {
-        .of_ports = needs[DOMAIN_FABRIC],
-        .of_switches = SWITCH_FACETS(needs[DOMAIN_SWITCH]),
-        .ports = needs[DOMAIN_FABRIC] && !fabric->is_all ? fabric->subjects : NULL,
+        .of_ports = demands[DOMAIN_FABRIC].needs,
+        .of_switches = SWITCH_FACETS(demands[DOMAIN_SWITCH].needs),
+        .ports = demands[DOMAIN_FABRIC].needs && !fabric->is_all ? fabric->subjects : NULL,
+    };
+    struct host_needs host_needs = {
+        .of_ports = demands[DOMAIN_PORT].of_files,
+        .of_adapters = demands[DOMAIN_ADAPTER].of_files,
+        .watches = demands[DOMAIN_PORT].is_used ? selections[DOMAIN_PORT].subjects : NULL,
+        .adapters = demands[DOMAIN_ADAPTER].is_used ? selections[DOMAIN_ADAPTER].subjects : NULL,
     };
 
-    for (unsigned i = 0; needs[DOMAIN_PORT] && i < selections[DOMAIN_PORT].subjects->len; i++)
-        ((struct watch *)selections[DOMAIN_PORT].subjects->pdata[i])->needs = needs[DOMAIN_PORT];
-    if (needs[DOMAIN_SWITCH])
-        need_switches(ledger, selections[DOMAIN_SWITCH].subjects, needs[DOMAIN_SWITCH]);
-    return monitor_refresh(monitor, &fabric_needs);
+    for (unsigned i = 0; host_needs.watches && i < host_needs.watches->len; i++)
+        ((struct watch *)host_needs.watches->pdata[i])->needs = demands[DOMAIN_PORT].needs;
+    if (demands[DOMAIN_SWITCH].needs)
+        need_switches(ledger, selections[DOMAIN_SWITCH].subjects, demands[DOMAIN_SWITCH].needs);
+    return monitor_refresh(monitor, &fabric_needs, &host_needs);
 }
 
 static pmValueBlock *new_block(int type, const void *bytes, size_t size)
@@ -146,11 +170,11 @@ static pmValueSet *value_set(pmID pmid, const struct metric *metric,
     return set;
 }
 
-static void select_all(struct selection *selections, const bool *used, const struct ledger *ledger,
-                       const pmdaExt *pmda)
+static void select_all(struct selection *selections, const struct demand *demands,
+                       const struct ledger *ledger, const pmdaExt *pmda)
 {
     for (unsigned domain = 0; domain < DOMAIN_COUNT; domain++)
-        if (used[domain])
+        if (demands[domain].is_used)
             select_instances(&selections[domain], ledger, domain, pmda);
 }
 
@@ -159,25 +183,27 @@ pmdaResult *fetch_values(struct monitor *monitor, const pmID *pmids,
 {
     static struct selection selections[DOMAIN_COUNT];
     struct view view = { .ledger = monitor_enter(monitor) };
-    need_set needs[DOMAIN_COUNT + 1] = { 0 };
-    bool used[DOMAIN_COUNT + 1] = { 0 };
+    struct demand demands[DOMAIN_COUNT + 1] = { 0 };
+    bool needs_reading = false;
     pmValueSet **sets;
     pmdaResult *result;
 
     for (int i = 0; i < count; i++)
         if (metrics[i]) {
-            needs[metrics[i]->domain] |= metrics[i]->needs;
-            used[metrics[i]->domain] = true;
+            add_demand(&demands[metrics[i]->domain], metrics[i]);
+            needs_reading |= metrics[i]->needs || metrics[i]->files || metrics[i]->tally;
         }
-    select_all(selections, used, view.ledger, pmda);
-    if (needs[DOMAIN_PORT] || needs[DOMAIN_SWITCH] || needs[DOMAIN_FABRIC]) {
-        struct horizons horizons = sweep_for(monitor, view.ledger, needs, selections);
+    select_all(selections, demands, view.ledger, pmda);
+    if (needs_reading) {
+        struct horizons horizons = sweep_for(monitor, view.ledger, demands, selections);
 
         view.ports = horizons.ports;
         view.fabric = horizons.fabric;
         /* Instances may have come and gone while the lock was released. */
-        select_all(selections, used, view.ledger, pmda);
+        select_all(selections, demands, view.ledger, pmda);
     }
+    for (unsigned domain = 0; domain < DOMAIN_COUNT; domain++)
+        g_clear_pointer(&demands[domain].of_files.tallies, g_ptr_array_unref);
     view.now = g_get_monotonic_time();
 
     obstack_specify_allocation(&memory, CHUNK_BYTES, sizeof(void *), g_malloc, g_free);

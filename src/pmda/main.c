@@ -130,11 +130,14 @@ static int print_port_list(const char *path)
     return good ? EXIT_SUCCESS : EXIT_BAD_LINES;
 }
 
-static int write_port_list(const char *path)
+static int write_port_list(const char *path, const struct device_filter *filter)
 {
-    g_autoptr(GPtrArray) adapters = sysfs_read_adapters();
+    g_autoptr(GPtrArray) names = sysfs_list_devices(filter);
+    g_autoptr(GPtrArray) adapters = g_ptr_array_new_with_free_func((GDestroyNotify)adapter_unref);
     g_autoptr(GError) error = NULL;
 
+    for (unsigned i = 0; i < names->len; i++)
+        g_ptr_array_add(adapters, sysfs_read_adapter(NULL, names->pdata[i], NULL));
     if (!port_list_write(path, adapters, &error))
         complain(error->message);
     return error ? EXIT_FAILURE : EXIT_SUCCESS;
@@ -204,15 +207,18 @@ static int run(const struct command *command, pmdaInterface *dispatch)
     int status;
 
     if (command->write_list)
-        return write_port_list(command->port_list ? command->port_list : usual_list);
-    if (!command->check) {
+        options.port_list = NULL;
+    if (!command->check && !command->write_list) {
         first_stderr = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
         pmdaOpenLog(dispatch);
     }
     g_log_set_default_handler(log_to_pcp, NULL);
     status = prepare(command, &options) ? EXIT_SUCCESS : EXIT_FAILURE;
     close(first_stderr);
-    if (status == EXIT_SUCCESS && !command->check)
+    if (status == EXIT_SUCCESS && command->write_list)
+        status = write_port_list(command->port_list ? command->port_list : usual_list,
+                                 &options.settings.devices);
+    else if (status == EXIT_SUCCESS && !command->check)
         status = serve(dispatch, &options);
     else if (status == EXIT_SUCCESS && options.port_list)
         status = print_port_list(options.port_list);

@@ -1,8 +1,5 @@
 #include "pmda/store.h"
 
-#include "metrics/metric.h"
-#include "pmda/lookup.h"
-
 /* pmcd learns a process ID only on its Unix socket; a user ID may also come from a password. */
 enum { CLIENT_IS_ROOT = 1, CLIENT_IS_LOCAL = 2 };
 
@@ -83,12 +80,12 @@ static int parse_value(const struct ledger *ledger, const struct metric *metric,
                : PM_ERR_BADSTORE;
 }
 
-static int parse_changes(const struct ledger *ledger, const pmdaResult *result, const pmdaExt *pmda,
-                         GArray *changes)
+static int parse_changes(const struct ledger *ledger, const struct catalog *catalog,
+                         const pmdaResult *result, GArray *changes)
 {
     for (int i = 0; i < result->numpmid; i++) {
         const pmValueSet *set = result->vset[i];
-        const struct metric *metric = metric_with(pmda, set->pmid);
+        const struct metric *metric = catalog_metric(catalog, set->pmid);
 
         if (!metric)
             return PM_ERR_PMID;
@@ -157,14 +154,15 @@ static void apply_numbers(const GArray *changes)
     }
 }
 
-int ib_store(struct monitor *monitor, const pmdaResult *result, const pmdaExt *pmda)
+int ib_store(struct monitor *monitor, const struct catalog *catalog, const pmdaResult *result,
+             const pmdaExt *pmda)
 {
     g_autoptr(GArray) changes = g_array_new(FALSE, FALSE, sizeof(struct change));
     int error;
 
     if (rights_of(pmda->e_context) != (CLIENT_IS_ROOT | CLIENT_IS_LOCAL))
         return PM_ERR_PERMISSION;
-    error = parse_changes(monitor_enter(monitor), result, pmda, changes);
+    error = parse_changes(monitor_enter(monitor), catalog, result, changes);
     if (!error)
         error = apply_resets(monitor, changes);
     if (!error)

@@ -2,11 +2,12 @@
 #pragma once
 
 #include "collect/monitor.h"
-#include "pmda/pcp.h"
+#include "pmda/catalog.h"
 
 /* Notes what pmcd says of a client, and forgets it when the client leaves. */
 void store_note_client(int context, int attribute, const char *value, int size);
 void store_forget_client(int context);
 
 /* Checks every value and, only if all are good, applies them. 0 or a PCP error. */
-int ib_store(struct monitor *monitor, const pmdaResult *result, const pmdaExt *pmda);
+int ib_store(struct monitor *monitor, const struct catalog *catalog, const pmdaResult *result,
+             const pmdaExt *pmda);
