@@ -57,6 +57,7 @@ $(BUILD)/qa/test_%: $(BUILD)/obj/qa/unit/test_%.o $(CORE)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -lcmocka $(LIBS)
 
 $(BUILD)/qa/test_engine: $(BUILD)/obj/qa/unit/fake_transport.o
+$(BUILD)/qa/test_topofile: $(call objects,src/topofile)
 
 $(BUILD)/qa/%: $(BUILD)/obj/qa/bench/%.o
 	@mkdir -p $(@D)
