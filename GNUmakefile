@@ -1,10 +1,11 @@
-# `make` builds the agent. README.md lists the other targets.
+# `make` builds the agent and `pcp ib`. README.md lists the other targets.
 
 BUILD ?= build
 CFLAGS ?= -O2 -g
 PYTHON ?= /usr/bin/python3
 PCP_CONF ?= $(PCP_DIR)/etc/pcp.conf
 PCP_PMDAS_DIR ?= $(shell sed -n 's/^PCP_PMDAS_DIR=//p' $(PCP_CONF))
+PCP_BINADM_DIR ?= $(shell sed -n 's/^PCP_BINADM_DIR=//p' $(PCP_CONF))
 
 # Callbacks share a signature, so many have no use for some parameter.
 WARNINGS := -Wall -Wextra -Wshadow -Wno-unused-parameter
@@ -25,7 +26,7 @@ SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 .PHONY: all install generate rig unit check demo demo-shell bench lint clean
 .SECONDARY:
 
-all: $(BUILD)/pmdaib
+all: $(BUILD)/pmdaib $(BUILD)/pcp-ib
 
 $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)
@@ -33,6 +34,9 @@ $(BUILD)/obj/%.o: %.c
 
 $(BUILD)/pmdaib: $(call objects,src/pmda) $(CORE)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
+
+$(BUILD)/pcp-ib: $(call objects,src/cli src/topofile) $(CORE)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -ljson-c $(LIBS)
 
 $(BUILD)/generate: $(call objects,src/gen) $(CORE)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
@@ -42,6 +46,7 @@ generate: $(BUILD)/generate
 
 install: all
 	scripts/stage $(BUILD)/pmdaib '$(DESTDIR)$(PCP_PMDAS_DIR)/infiniband'
+	install -D -m 755 $(BUILD)/pcp-ib '$(DESTDIR)$(PCP_BINADM_DIR)/pcp-ib'
 
 clean:
 	rm -rf $(BUILD)

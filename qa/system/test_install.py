@@ -104,5 +104,6 @@ def test_make_install_honours_destdir(tmp_path):
     process.run(["make", f"BUILD={process.BUILD}", f"DESTDIR={tmp_path}", "install"], process.ROOT,
                 {"MAKEFLAGS": ""})
     assert sorted(str(path) for path in tmp_path.rglob("*") if path.is_file()) == [
-        f"{tmp_path}{HOME}/{name}"
-        for name in ("Install", "Remove", "domain.h", "help", "pmdaib", "pmns", "root")]
+        f"{tmp_path}{process.pcp_config('PCP_BINADM_DIR')}/pcp-ib",
+        *(f"{tmp_path}{HOME}/{name}"
+          for name in ("Install", "Remove", "domain.h", "help", "pmdaib", "pmns", "root"))]

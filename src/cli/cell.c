@@ -1,0 +1,73 @@
+#include "cli/cell.h"
+
+#include <glib.h>
+#include <math.h>
+#include <stdio.h>
+#include <time.h>
+
+#include "model/text.h"
+
+struct cell_text cell_of_number(enum cell_kind kind, uint64_t number, bool for_people)
+{
+    struct cell_text cell;
+
+    if (kind == CELL_GUID)
+        snprintf(cell.text, sizeof(cell.text), GUID_FORMAT, number);
+    else
+        snprintf(cell.text, sizeof(cell.text), "%" G_GUINT64_FORMAT "%s", number,
+                 kind == CELL_LANES && for_people ? "x" : "");
+    return cell;
+}
+
+static struct cell_text of_time(double seconds, bool for_people)
+{
+    int64_t milliseconds = llround(seconds * 1000);
+    time_t whole = milliseconds / 1000;
+    char date[24] = "", zone[8] = "";
+    struct cell_text cell;
+    struct tm parts = { 0 };
+
+    localtime_r(&whole, &parts);
+    strftime(date, sizeof(date), for_people ? "%F %T" : "%FT%T", &parts);
+    strftime(zone, sizeof(zone), "%z", &parts);
+    if (for_people)
+        g_strlcpy(cell.text, date, sizeof(cell.text));
+    else
+        snprintf(cell.text, sizeof(cell.text), "%s.%03d%.3s:%s", date, (int)(milliseconds % 1000),
+                 zone, zone + 3);
+    return cell;
+}
+
+/* Three figures and a decimal prefix, as link rates have. */
+static struct cell_text with_prefix(double real, const char *gap, const char *unit)
+{
+    static const char *const prefixes[] = { "", "k", "M", "G", "T", "P", "E" };
+    struct cell_text cell;
+    unsigned power = 0;
+
+    for (; real >= 999.5 && power + 1 < G_N_ELEMENTS(prefixes); power++)
+        real /= 1000;
+    snprintf(cell.text, sizeof(cell.text), "%.3g%s%s%s", real, gap, prefixes[power], unit);
+    return cell;
+}
+
+struct cell_text cell_of_real(enum cell_kind kind, double real, bool for_people)
+{
+    struct cell_text cell;
+
+    if (kind == CELL_TIME)
+        return of_time(real, for_people);
+    if (!for_people)
+        snprintf(cell.text, sizeof(cell.text), "%.12g", real);
+    else if (kind == CELL_GBPS)
+        snprintf(cell.text, sizeof(cell.text), "%g Gb/s", real);
+    else if (kind == CELL_SHARE)
+        snprintf(cell.text, sizeof(cell.text), "%.1f%%", 100 * real);
+    else if (kind == CELL_BYTE_RATE)
+        return with_prefix(round(real), " ", "B/s");
+    else if (real > 0 && real < 0.1)
+        return with_prefix(real * 3600, "", "/h");
+    else
+        return with_prefix(real, "", "/s");
+    return cell;
+}

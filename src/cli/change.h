@@ -1,0 +1,26 @@
+/* What differs between a saved topology and the fabric. */
+#pragma once
+
+#include "cli/scene.h"
+#include "topofile/topofile.h"
+
+enum change_kind {
+    CHANGE_MISSING,
+    CHANGE_MOVED,
+    CHANGE_SLOWER,
+    CHANGE_NEW,
+    CHANGE_UNKNOWN, /* neither end says what it is cabled to */
+    CHANGE_COUNT
+};
+
+struct change {
+    enum change_kind kind;
+    const struct saved_link *was; /* NULL if new */
+    unsigned side;                /* of `was`, the end that is `now` or is named first */
+    const struct end *now;        /* NULL if missing or unknown */
+};
+
+/* An array of struct change, in no order. */
+GArray *changes_between(const struct topofile *file, const struct scene *scene);
+/* Nominal, and rounded down as the agent's rate is; NAN if the file does not say. */
+double saved_gbps(const struct saved_link *link);

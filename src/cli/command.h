@@ -1,0 +1,27 @@
+/* The commands of pcp ib. Each has a file of its own, and a row in main.c. */
+#pragma once
+
+#include <glib.h>
+
+/* Nagios's status for "cannot tell". */
+enum { EXIT_UNKNOWN = 3 };
+
+/* Sets of options that several commands share. */
+enum shared_options {
+    TAKES_FORMAT = 1 << 0, /* --csv and --json, for table.h */
+    TAKES_SOURCE = 1 << 1, /* -h, -a, -S, -T and their kin, for context.h */
+    TAKES_PACE = 1 << 2,   /* -t and -s */
+};
+
+struct command {
+    const char *name, *operands, *summary;
+    const char *detail; /* ends its --help */
+    unsigned min_operands, max_operands;
+    unsigned shared;             /* enum shared_options */
+    const GOptionEntry *options; /* its own; may be NULL */
+    int failure;                 /* the exit status of fail() and of bad usage */
+    /* The operands end with NULL. Returns the exit status. */
+    int (*run)(char **operands);
+};
+
+extern const struct command errors_command, links_command, top_command, watch_command, diff_command;

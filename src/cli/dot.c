@@ -1,0 +1,283 @@
+/*
+ * A node for each adapter makes a few hundred unreadable. So a switch is a box with a cell for each
+ * adapter, and only the cables between switches are edges; healthy parallel ones share an edge.
+ */
+#include "cli/dot.h"
+
+#include <string.h>
+
+#include "cli/output.h"
+#include "model/text.h"
+
+/* Fewer leaves than this are drawn on one side of the spines, and more on both. */
+enum { LEAVES_FOR_TWO_SIDES = 6, NO_TIER = -1 };
+
+struct box {
+    const struct end *end; /* any of the node's */
+    GPtrArray *cells;      /* its ends that lead to an adapter, or nowhere */
+    GPtrArray *cables;     /* its ends that lead to another box */
+    int tier;              /* hops from the nearest box that has adapters */
+    int column;
+    unsigned index;
+};
+
+struct drawing {
+    GString *out;
+    GPtrArray *boxes;
+    GHashTable *by_label;
+    bool has_health;
+};
+
+static const struct {
+    const char *fill, *line;
+} colours[GRADE_COUNT] = {
+    [GRADE_OK] = { "#d9f0d3", "#5fa55e80" },
+    [GRADE_WARNING] = { "#ffc857", "#e08e00" },
+    [GRADE_CRITICAL] = { "#ff7b72", "#d1242f" },
+    [GRADE_UNKNOWN] = { "#d0d0d8", "#8c8c99" },
+};
+
+static void box_free(gpointer data)
+{
+    struct box *box = data;
+
+    g_ptr_array_unref(box->cells);
+    g_ptr_array_unref(box->cables);
+    g_free(box);
+}
+
+static struct box *box_of(struct drawing *drawing, const struct end *end)
+{
+    struct box *box = g_hash_table_lookup(drawing->by_label, end->label);
+
+    if (!box) {
+        box = g_new(struct box, 1);
+        *box = (struct box){ end, g_ptr_array_new(), g_ptr_array_new(), .tier = NO_TIER };
+        g_hash_table_insert(drawing->by_label, end->label, box);
+        g_ptr_array_add(drawing->boxes, box);
+    }
+    return box;
+}
+
+static void place(struct drawing *drawing, struct end *end)
+{
+    if (end->peer && end_is_switch(end->peer) && !end_is_switch(end) && end->peer->peer == end)
+        end = end->peer;
+    if (!end->peer || (end_is_switch(end) && !end_is_switch(end->peer))) {
+        g_ptr_array_add(box_of(drawing, end)->cells, end);
+    } else {
+        g_ptr_array_add(box_of(drawing, end)->cables, end);
+        box_of(drawing, end->peer);
+    }
+}
+
+static int compare_boxes(gconstpointer a, gconstpointer b)
+{
+    return end_compare((*(struct box *const *)a)->end, (*(struct box *const *)b)->end);
+}
+
+/* A spine may have an adapter too, such as its own aggregation node, but has far fewer. */
+static unsigned mark_leaves(const struct drawing *drawing)
+{
+    unsigned most = 0, leaves = 0;
+
+    for (unsigned i = 0; i < drawing->boxes->len; i++)
+        most = MAX(most, ((struct box *)drawing->boxes->pdata[i])->cells->len);
+    for (unsigned i = 0; i < drawing->boxes->len; i++) {
+        struct box *box = drawing->boxes->pdata[i];
+
+        box->index = i;
+        if (box->cells->len * 8 > most || (!most && !box->end->at.guid)) {
+            box->tier = 0;
+            leaves++;
+        }
+    }
+    return leaves;
+}
+
+/* Gives the next tier to the boxes that are cabled to this one. False if there are none. */
+static bool spread(struct drawing *drawing, int tier)
+{
+    bool any = false;
+
+    for (unsigned i = 0; i < drawing->boxes->len; i++) {
+        struct box *box = drawing->boxes->pdata[i];
+
+        for (unsigned k = 0; k < box->cables->len; k++) {
+            struct box *far = box_of(drawing, ((struct end *)box->cables->pdata[k])->peer);
+
+            if (MIN(box->tier, far->tier) == NO_TIER && MAX(box->tier, far->tier) == tier) {
+                (box->tier == NO_TIER ? box : far)->tier = tier + 1;
+                any = true;
+            }
+        }
+    }
+    return any;
+}
+
+static void arrange(struct drawing *drawing)
+{
+    unsigned leaves, seen = 0;
+    int top = 0;
+
+    g_ptr_array_sort(drawing->boxes, compare_boxes);
+    leaves = mark_leaves(drawing);
+    while (spread(drawing, top))
+        top++;
+    for (unsigned i = 0; i < drawing->boxes->len; i++) {
+        struct box *box = drawing->boxes->pdata[i];
+
+        box->column = box->tier;
+        if (top == 1 && leaves >= LEAVES_FOR_TWO_SIDES && box->tier == 0 && ++seen * 2 > leaves + 1)
+            box->column = 2;
+    }
+}
+
+static void append_text(GString *out, const char *text)
+{
+    g_autofree char *printable = text_printable(text, G_MAXINT);
+    g_autofree char *escaped = g_markup_escape_text(printable, -1);
+
+    /* Even in HTML labels, Graphviz expands \N and its kin. */
+    for (const char *at = escaped[0] ? escaped : "?"; *at; at++) {
+        if (*at == '\\')
+            g_string_append_c(out, '\\');
+        g_string_append_c(out, *at);
+    }
+}
+
+/* Without the agent's health, only a link's own state is plain to see. */
+static enum grade grade_shown(const struct drawing *drawing, const struct end *end)
+{
+    if (drawing->has_health)
+        return end_link_grade(end);
+    return end_link_is_down(end) ? GRADE_CRITICAL : GRADE_UNKNOWN;
+}
+
+static bool stands_out(const struct drawing *drawing, const struct end *end)
+{
+    return grade_shown(drawing, end) != (drawing->has_health ? GRADE_OK : GRADE_UNKNOWN);
+}
+
+static void draw_cell(const struct drawing *drawing, const struct end *end)
+{
+    enum grade grade = grade_shown(drawing, end);
+    GString *out = drawing->out;
+
+    g_string_append_printf(out, "<td align=\"left\" bgcolor=\"%s\">", colours[grade].fill);
+    if (end->at.number)
+        g_string_append_printf(out, "<font color=\"#555555\">%u</font> ", end->at.number);
+    append_text(out, end->peer ? end_name(end->peer) : end_is_down(end) ? "down" : "no peer");
+    /* For those who cannot tell the colours apart. */
+    if (end->peer && stands_out(drawing, end))
+        g_string_append_printf(out, " <b>%s</b>", grade_name(grade));
+    g_string_append(out, "</td>");
+}
+
+static void draw_box(const struct drawing *drawing, const struct box *box)
+{
+    unsigned count = box->cells->len, across = (unsigned)MAX(1, ceil(sqrt(count / 2.0)));
+    g_autofree char *name = end_unique_name(box->end);
+    GString *out = drawing->out;
+
+    g_ptr_array_sort(box->cells, end_compare_pointers);
+    g_string_append_printf(out,
+                           "  n%u [label=<<table cellborder=\"0\" cellspacing=\"2\" "
+                           "cellpadding=\"3\" bgcolor=\"white\">\n    <tr><td colspan=\"%u\"><b>",
+                           box->index, across);
+    append_text(out, name);
+    g_string_append(out, "</b></td></tr>\n");
+    for (unsigned i = 0; i < count; i++) {
+        g_string_append(out, i % across ? "" : "    <tr>");
+        draw_cell(drawing, box->cells->pdata[i]);
+        g_string_append(out, (i + 1) % across && i + 1 < count ? "" : "</tr>\n");
+    }
+    g_string_append(out, "  </table>>];\n");
+}
+
+static void draw_edge(struct drawing *drawing, const struct end *end, unsigned cables)
+{
+    bool is_reversed = box_of(drawing, end)->column > box_of(drawing, end->peer)->column;
+    const struct end *left = is_reversed ? end->peer : end, *right = is_reversed ? end : end->peer;
+    const struct box *from = box_of(drawing, left), *to = box_of(drawing, right);
+    enum grade grade = grade_shown(drawing, end);
+    GString *out = drawing->out;
+
+    g_string_append_printf(out, "  n%u -- n%u [color=\"%s\"", from->index, to->index,
+                           colours[grade].line);
+    if (from->column != to->column)
+        g_string_append(out, ", tailport=e, headport=w");
+    else if (from->column != NO_TIER)
+        g_string_append(out, ", constraint=false");
+    if (stands_out(drawing, end)) {
+        g_string_append_printf(out,
+                               ", penwidth=4, xlabel=<<table border=\"0\" bgcolor=\"%s\"><tr><td>",
+                               colours[grade].fill);
+        append_text(out, end_name(left));
+        g_string_append_printf(out, ":%u - ", left->at.number);
+        append_text(out, end_name(right));
+        g_string_append_printf(out, ":%u <b>%s</b></td></tr></table>>", right->at.number,
+                               grade_name(grade));
+    } else {
+        g_string_append_printf(out, ", penwidth=%.1f, tooltip=\"%u cable%s\"", sqrt(cables), cables,
+                               plural(cables));
+    }
+    g_string_append(out, "];\n");
+}
+
+static void draw_cables(struct drawing *drawing, const struct box *box)
+{
+    g_autoptr(GHashTable) bundles = g_hash_table_new(g_str_hash, g_str_equal);
+
+    for (unsigned i = 0; i < box->cables->len; i++) {
+        const struct end *end = box->cables->pdata[i];
+        unsigned count = GPOINTER_TO_UINT(g_hash_table_lookup(bundles, end->peer->label));
+
+        if (!stands_out(drawing, end))
+            g_hash_table_insert(bundles, end->peer->label, GUINT_TO_POINTER(count + 1));
+    }
+    for (unsigned i = 0; i < box->cables->len; i++) {
+        const struct end *end = box->cables->pdata[i];
+        unsigned count = GPOINTER_TO_UINT(g_hash_table_lookup(bundles, end->peer->label));
+
+        if (stands_out(drawing, end) || g_hash_table_remove(bundles, end->peer->label))
+            draw_edge(drawing, end, count);
+    }
+}
+
+static void draw_legend(const struct drawing *drawing, const struct feed *feed, unsigned links)
+{
+    g_autofree char *when = feed_when(feed);
+
+    g_string_append_printf(
+        drawing->out, "  label=<<table border=\"0\" cellspacing=\"6\"><tr><td>%u link%s%s%s</td>",
+        links, plural(links), when, drawing->has_health ? "" : ", of unknown health");
+    for (enum grade grade = 0; drawing->has_health && grade < GRADE_COUNT; grade++)
+        g_string_append_printf(drawing->out, "<td bgcolor=\"%s\">%s</td>", colours[grade].fill,
+                               grade_name(grade));
+    g_string_append(drawing->out, "</tr></table>>;\n");
+}
+
+void dot_print(const struct feed *feed, const GPtrArray *links)
+{
+    g_autoptr(GString) out = g_string_new(
+        "graph infiniband {\n"
+        "  rankdir=LR; ranksep=3; nodesep=0.25; splines=line; outputorder=edgesfirst;\n"
+        "  fontname=Helvetica; labelloc=t; pad=0.2;\n"
+        "  node [shape=plain, fontname=Helvetica, fontsize=12];\n"
+        "  edge [fontname=Helvetica, fontsize=11];\n");
+    g_autoptr(GPtrArray) boxes = g_ptr_array_new_with_free_func(box_free);
+    g_autoptr(GHashTable) by_label = g_hash_table_new(g_str_hash, g_str_equal);
+    struct drawing drawing = { out, boxes, by_label, feed->fresh & FIELD(FIELD_LEVEL) };
+
+    for (unsigned i = 0; i < links->len; i++)
+        place(&drawing, links->pdata[i]);
+    arrange(&drawing);
+    draw_legend(&drawing, feed, links->len);
+    for (unsigned i = 0; i < boxes->len; i++)
+        draw_box(&drawing, boxes->pdata[i]);
+    for (unsigned i = 0; i < boxes->len; i++)
+        draw_cables(&drawing, boxes->pdata[i]);
+    g_string_append(out, "}\n");
+    output_write(out->str);
+}

@@ -1,0 +1,75 @@
+#include "cli/field.h"
+
+#include "metrics/table.h"
+
+#define PORT(leaf)                                                                                 \
+    {                                                                                              \
+        "port." leaf, "fabric.port." leaf                                                          \
+    }
+#define HEALTH(leaf)                                                                               \
+    {                                                                                              \
+        "health.port." leaf, "health.fabric.port." leaf                                            \
+    }
+
+/* The counters' names come from the agent's table. */
+static struct {
+    const char *names[2]; /* for monitored ports, and for the fabric */
+    enum field_type type;
+} rows[FIELD_COUNT] = {
+    [FIELD_NAME] = { { "port.node_desc", "fabric.port.node.name" }, HOLDS_TEXT },
+    [FIELD_TYPE] = { { NULL, "fabric.port.node.type" }, HOLDS_TEXT },
+    [FIELD_GUID] = { PORT("guid"), HOLDS_NUMBER },
+    [FIELD_LID] = { PORT("lid"), HOLDS_NUMBER },
+    [FIELD_STATE] = { PORT("state"), HOLDS_TEXT },
+    [FIELD_PHYSICAL_STATE] = { PORT("phystate"), HOLDS_TEXT },
+    [FIELD_LANES] = { PORT("linkwidth"), HOLDS_NUMBER },
+    [FIELD_LANE_GBPS] = { PORT("linkspeed"), HOLDS_REAL },
+    [FIELD_GBPS] = { PORT("rate"), HOLDS_REAL },
+    [FIELD_BEST_GBPS] = { PORT("max_rate"), HOLDS_REAL },
+    [FIELD_PEER_NAME] = { PORT("peer.name"), HOLDS_TEXT },
+    [FIELD_PEER_GUID] = { PORT("peer.guid"), HOLDS_NUMBER },
+    [FIELD_PEER_PORT] = { PORT("peer.port"), HOLDS_NUMBER },
+    [FIELD_LEVEL] = { HEALTH("level"), HOLDS_NUMBER },
+    [FIELD_RULE] = { HEALTH("rule"), HOLDS_TEXT },
+    [FIELD_REASON] = { HEALTH("reason"), HOLDS_TEXT },
+    [FIELD_FINDINGS] = { HEALTH("findings"), HOLDS_TEXT },
+    [FIELD_WHOLE_LEVEL] = { { NULL, "health.level" }, HOLDS_NUMBER },
+    [FIELD_WHOLE_FINDINGS] = { { "health.findings", "health.findings" }, HOLDS_TEXT },
+    [FIELD_UTILIZATION] = { PORT("utilization"), HOLDS_REAL },
+    [FIELD_AGE] = { PORT("sample_age"), HOLDS_REAL },
+    [FIELD_SATURATED] = { PORT("saturated"), HOLDS_NUMBER },
+};
+
+static void name_counters(void)
+{
+    g_autoptr(GArray) table = metric_table_new();
+
+    for (unsigned i = 0; i < table->len; i++) {
+        const struct metric *metric = &g_array_index(table, struct metric, i);
+        int id = g_bit_nth_lsf(metric->counters, -1);
+
+        if (id < 0 || metric->counters != COUNTER(id))
+            continue;
+        if (metric->cluster == CLUSTER_FAR_END)
+            rows[FIELD_FAR_DATA + id - CTR_XMIT_DATA].names[false] = metric->name;
+        if (metric->cluster == CLUSTER_PORT_COUNTERS || metric->cluster == CLUSTER_FABRIC_COUNTERS)
+            rows[FIELD_COUNTER + id].names[metric->domain == DOMAIN_FABRIC] = metric->name;
+    }
+}
+
+enum field_type field_type(enum field field)
+{
+    return rows[field].type;
+}
+
+const char *field_metric(enum field field, bool of_fabric)
+{
+    g_autofree char *name = NULL;
+
+    if (field >= FIELD_COUNTER && !rows[FIELD_COUNTER].names[of_fabric])
+        name_counters();
+    if (!rows[field].names[of_fabric])
+        return NULL;
+    name = g_strconcat("infiniband.", rows[field].names[of_fabric], NULL);
+    return g_intern_string(name);
+}

@@ -1,0 +1,52 @@
+/* The metrics that the commands read, under one name for monitored ports and for the fabric. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "model/counter.h"
+
+enum field {
+    /* These seldom change, so an archive may have logged them long before. */
+    FIELD_NAME,
+    FIELD_TYPE,
+    FIELD_GUID, /* of the port */
+    FIELD_LID,
+    FIELD_STATE,
+    FIELD_PHYSICAL_STATE,
+    FIELD_LANES,
+    FIELD_LANE_GBPS,
+    FIELD_GBPS,
+    FIELD_BEST_GBPS,
+    FIELD_PEER_NAME,
+    FIELD_PEER_GUID,
+    FIELD_PEER_PORT,
+
+    FIELD_LEVEL,
+    FIELD_RULE,
+    FIELD_REASON,
+    FIELD_FINDINGS,
+    FIELD_WHOLE_LEVEL,
+    FIELD_WHOLE_FINDINGS,
+    FIELD_UTILIZATION,
+    FIELD_AGE,
+    FIELD_SATURATED,
+    FIELD_COUNTER,                                  /* one for each counter_id */
+    FIELD_FAR_DATA = FIELD_COUNTER + COUNTER_COUNT, /* COUNTERS_DATA, at a monitored port's peer */
+    FIELD_COUNT = FIELD_FAR_DATA + CTR_XMIT_WAIT - CTR_XMIT_DATA
+};
+
+typedef uint64_t field_set;
+
+#define FIELD(field) ((field_set)1 << (field))
+#define FIELDS_DESCRIPTIVE (FIELD(FIELD_LEVEL) - 1)
+#define FIELDS_PEER (FIELD(FIELD_PEER_NAME) | FIELD(FIELD_PEER_GUID) | FIELD(FIELD_PEER_PORT))
+/* What it takes to name both ends of a link. */
+#define FIELDS_ENDS (FIELD(FIELD_NAME) | FIELD(FIELD_TYPE) | FIELD(FIELD_LID) | FIELDS_PEER)
+#define FIELDS_OF_COUNTERS(set) ((field_set)(set) << FIELD_COUNTER)
+#define FIELDS_FAR_DATA (FIELD(FIELD_COUNT) - FIELD(FIELD_FAR_DATA))
+
+enum field_type { HOLDS_NUMBER, HOLDS_REAL, HOLDS_TEXT };
+
+enum field_type field_type(enum field field);
+/* The metric's full name, or NULL if such ports have none. */
+const char *field_metric(enum field field, bool of_fabric);
