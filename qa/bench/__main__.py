@@ -1,10 +1,11 @@
 import argparse
 from pathlib import Path
 
-from . import fabric, listed
+from . import command, fabric, listed
 
 parser = argparse.ArgumentParser(prog="make bench BENCH_FLAGS=")
-parser.add_argument("--only", choices=["listed", "fabric", "large"], help="run one part")
+parser.add_argument("--only", choices=["listed", "fabric", "large", "command"],
+                    help="run one part")
 parser.add_argument("--topology", type=Path,
                     help="output of ibnetdiscover, to take the place of the large fat tree")
 options = parser.parse_args()
@@ -16,3 +17,5 @@ if options.only in (None, "fabric"):
     fabric.main_fabric()
 if options.only in (None, "large"):
     fabric.large_fabric(options.topology)
+if options.only in (None, "command"):
+    command.run()
