@@ -16,7 +16,7 @@ COMPILE = $(CC) $(SOURCE_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP
 LIBS := -lpcp_pmda -lpcp -libnetdisc -libmad -libumad -lmnl -lglib-2.0 -lm -pthread
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(addsuffix /*.c,$(1))))
-CORE := $(call objects,$(addprefix src/,model mad host fabric config collect metrics))
+CORE := $(call objects,$(addprefix src/,model health mad host fabric config collect metrics))
 UNIT_TESTS := $(patsubst qa/unit/%.c,$(BUILD)/qa/%,$(wildcard qa/unit/test_*.c))
 GENERATED := pmns/root pmns/domain.h help/help docs/metrics.md
 # Only root may store into the agent.

@@ -7,7 +7,8 @@ from .fabric import await_fabric
 from .measure import compare, median_ms, pinned_fabric, report
 
 # Each command, the tool that it replaces, and how much faster it must be.
-RIVALS = {"errors": ("ibqueryerrors", 5), "links": ("iblinkinfo", 2)}
+RIVALS = {"errors": ("ibqueryerrors", 5), "links": ("iblinkinfo", 2),
+          "clear": ("ibqueryerrors -k", 5)}
 BAD_LINKS = 20
 
 
@@ -15,14 +16,14 @@ def command_ms(pmcd: Pmcd, name: str) -> float:
     """Through pcp(1), and after a rest, so that the agent has to sweep for what needs a sweep."""
     def once() -> None:
         result = pmcd.tool("pcp", process.BUILD / "pcp-ib", name, check=False)
-        if result.stderr or not result.stdout:
+        if result.stderr or not result.stdout or (name == "clear" and result.returncode):
             raise RuntimeError(f"pcp ib {name} gave {result.returncode}: {result.stderr}")
 
     return median_ms(once, 5, pause=2)
 
 
 def rival_ms(fabric: Fabric, pmcd: Pmcd, tool: str) -> float:
-    return pmcd.while_stopped(lambda: median_ms(lambda: fabric.tool(tool, check=False), 3))
+    return pmcd.while_stopped(lambda: median_ms(lambda: fabric.tool(*tool.split(), check=False), 3))
 
 
 def measure(topology: Topology, with_rivals: bool) -> dict[str, float]:
@@ -41,6 +42,11 @@ def measure(topology: Topology, with_rivals: bool) -> dict[str, float]:
                         factor)
             else:
                 report(f"pcp ib {name}", f"{ours_ms:8.2f} ms")
+        if with_rivals:
+            alone = {**fabric.environment(), "PCP_HOST": f"unix:{fabric.directory}/absent"}
+            report("pcp ib clear, with no agent", "%8.2f ms" % pmcd.while_stopped(lambda: median_ms(
+                lambda: process.run([process.BUILD / "pcp-ib", "clear"], fabric.directory, alone),
+                3)))
     return took
 
 

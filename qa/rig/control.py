@@ -28,6 +28,7 @@ class Trait(enum.IntFlag):
     DROPS_SMP = 1 << 6
     IGNORES_WIDE_SET = 1 << 7
     NARROW_PORT_0 = 1 << 8
+    NO_ALL_PORTS = 1 << 9
 
 
 class RigPort(ctypes.Structure):
@@ -39,8 +40,8 @@ class RigPort(ctypes.Structure):
 
 class RigNode(ctypes.Structure):
     _fields_ = [(name, ctypes.c_uint32) for name in (
-        "traits", "latency_us", "silent_ports", "first_port", "gets", "sets", "smps", "queries",
-        "most_in_flight")]
+        "traits", "latency_us", "silent_ports", "first_port", "port_count", "gets", "sets", "smps",
+        "queries", "most_in_flight")]
 
 
 class RigControl(ctypes.Structure):
@@ -67,7 +68,7 @@ class Control:
     def _port(self, port: Port) -> RigPort:
         node = self.node(port)
         if not node.first_port:
-            node.first_port = self._ports_used
+            node.port_count, node.first_port = port.node.port_count, self._ports_used
             self._ports_used += port.node.port_count + 1
         counts: RigPort = self.fabric.ports[node.first_port + port.number]
         return counts

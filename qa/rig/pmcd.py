@@ -22,7 +22,7 @@ def free_port() -> int:
         return int(probe.getsockname()[1])
 
 
-def _sanitizer_of(program: Path) -> str:
+def sanitizer_of(program: Path) -> str:
     """A sanitizer's library must be the first to be preloaded."""
     libraries = process.run(["ldd", program], process.ROOT, {}).stdout
     return "".join(path + ":" for path in re.findall(r"/\S*/lib[at]san\S*", libraries))
@@ -64,7 +64,7 @@ class Pmcd:
                for name in ("var", "sysconf", "pmdas")}}
         if "LD_PRELOAD" in self.agent_environment:
             self.agent_environment["LD_PRELOAD"] = (
-                _sanitizer_of(program) + self.agent_environment["LD_PRELOAD"])
+                sanitizer_of(program) + self.agent_environment["LD_PRELOAD"])
         self._server: Optional["subprocess.Popen[bytes]"] = None
         self.pid = self.agent_pid = 0
         for flag, name, text in ("-c", "ports", ports), ("--settings", "settings", settings):

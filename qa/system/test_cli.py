@@ -91,7 +91,7 @@ def test_links_name_both_ends_and_cost_no_sweep(fabric, sweep):
         "peer_lid": leaf[2].lid, "state": "Active", "physical_state": "Link Up", "lanes": 4,
         "lane_gbps": 25, "gbps": 100, "max_gbps": 600}]
     for flags in (["--guid", f"{host.guid:x}"], ["--guid", hex(host[1].guid)],
-                  ["--lid", host[1].lid], ["--lid", hex(host[1].lid), "--degraded"]):
+                  ["--lid", host[1].lid], ["--lid", hex(host[1].lid)]):
         assert ends(links(*flags)) == [("node10", 1, "leaf2", 2)]
     assert ib("links", "-h", pmcd.host, "--name", "spine").stdout == """\
 NODE    PORT  LID  PEER   PORT  LID  STATE   PHYSICAL  WIDTH    SPEED      RATE      BEST
@@ -99,6 +99,7 @@ spine1     1    1  leaf1     9    2  Active  Link Up      4x  25 Gb/s  100 Gb/s 
 spine1     2    1  leaf2     9   11  Active  Link Up      4x  25 Gb/s  100 Gb/s  600 Gb/s
 """
     assert ib("links", "-h", pmcd.host, "--down").stdout == "0 of 18 links\n"
+    assert links("--degraded") == []
     assert list(csv.DictReader(io.StringIO(ib("links", "-h", pmcd.host, "--csv").stdout))) == [
         {key: str(value) for key, value in row.items()} for row in links()]
     assert ends(links("--local")) == [("ibsim0", 1, "leaf1", 1)]

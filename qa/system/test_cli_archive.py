@@ -168,7 +168,9 @@ def test_a_pulled_cable_is_one_row_and_missing(tree, archive, tmp_path):
     assert pick(rows("links", "-a", path, "--down"), "node state") == [
         ("leaf1", "Down"), ("node1", "Down")]
     assert rows("links", "-a", path, "--down", "-T", "59s") == []
-    assert ends(rows("links", "-a", path, "--degraded")) == [("leaf1", 2, "node2", 1)]
+    # With no judgement of the agent's, the rates decide.
+    assert ends(rows("links", "-a", archive((0, described(tree))), "--degraded")) == [
+        ("leaf1", 2, "node2", 1)]
     (tmp_path / "saved").write_text(tree.text())
     assert pick(rows("diff", "-a", path, tmp_path / "saved", status=1), "change saved_peer") == [
         ("missing", "node1")]

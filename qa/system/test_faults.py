@@ -1,6 +1,6 @@
 """Silence, loss, changed addresses and vanished devices."""
-import re
 import random
+import re
 import time
 
 import pytest

@@ -275,7 +275,7 @@ static void a_state_file_loads_whole_or_not_at_all(void **state)
             g_string_new("pmdaib-state 2\ninstance 1 0 a%20b\ninstance 1 1 c\n"
                          "port 12 1 3 0 0 1 1 2 2\n"
                          "far 12 1 34 5 1 1 2 2 3 3 4 4\n"
-                         "device d 1 1 0 0 5 5 1 8\ntally d 100 2 1 f\nhw 1 ff l f\n");
+                         "device d 1 1 0 0 5 5 1 8 0\ntally d 100 2 1 f\nhw 1 ff l f\n");
         struct ledger *ledger = ledger_new(&thresholds);
 
         text->str[g_rand_int_range(dice, 15, (int)text->len - 1)] =

@@ -24,4 +24,5 @@ struct command {
     int (*run)(char **operands);
 };
 
-extern const struct command errors_command, links_command, top_command, watch_command, diff_command;
+extern const struct command errors_command, links_command, top_command, watch_command, diff_command,
+    clear_command;

@@ -123,6 +123,42 @@ static void read_window(struct context *context)
     context->moment = origin ? context->start : context->finish;
 }
 
+static const char *source_name(void)
+{
+    return archive ? archive : host ? host : "local:";
+}
+
+static int new_context(void)
+{
+    /* No derived metric is needed, and binding them would take longer than the rest. */
+    g_setenv("PCP_DERIVED_CONFIG", "", TRUE);
+    return pmNewContext(archive ? PM_CONTEXT_ARCHIVE : PM_CONTEXT_HOST, source_name());
+}
+
+bool context_is_this_host(void)
+{
+    read_environment();
+    return !archive &&
+           (!host || g_str_has_prefix(host, "local:") || g_str_has_prefix(host, "unix:"));
+}
+
+bool context_has_instances(const char *metric)
+{
+    int handle = new_context(), *numbers = NULL, count = 0;
+    char **names = NULL;
+    pmDesc descriptor;
+    pmID pmid;
+
+    if (handle < 0)
+        return false;
+    if (pmLookupName(1, &metric, &pmid) >= 0 && pmLookupDesc(pmid, &descriptor) >= 0)
+        count = pmGetInDom(descriptor.indom, &numbers, &names);
+    free(numbers);
+    free(names);
+    pmDestroyContext(handle);
+    return count > 0;
+}
+
 struct context context_open(void)
 {
     struct context context = { .wants_local = wants_local };
@@ -135,10 +171,8 @@ struct context context_open(void)
     if (!archive && (start || origin))
         fail("-S and -O need an archive: add -a FILE");
     context.is_archive = archive != NULL;
-    context.name = archive ? archive : host ? host : "local:";
-    /* No derived metric is needed, and binding them would take longer than the rest. */
-    g_setenv("PCP_DERIVED_CONFIG", "", TRUE);
-    status = pmNewContext(archive ? PM_CONTEXT_ARCHIVE : PM_CONTEXT_HOST, context.name);
+    context.name = source_name();
+    status = new_context();
     if (status < 0 && archive)
         fail("cannot open archive %s: %s", archive, pmErrStr(status));
     if (status < 0)

@@ -21,3 +21,8 @@ extern const GOptionEntry context_source_options[], context_pace_options[];
 bool context_option_has_value(const char *word);
 /* Makes the PMAPI context, and sets the time zone. The options win over PCP_HOST and its kin. */
 struct context context_open(void);
+
+/* These two come before that. Whether the options name no archive, and no other host. */
+bool context_is_this_host(void);
+/* Whether pmcd is there, and has instances of a metric. */
+bool context_has_instances(const char *metric);

@@ -119,8 +119,15 @@ bool end_link_is_down(const struct end *end)
     return end_is_down(end) || end_is_down(end->peer);
 }
 
+static bool is_found_degraded(const struct end *end)
+{
+    return end_has(end, FIELD_FINDINGS) && strstr(end_text(end, FIELD_FINDINGS), "\"degraded\"");
+}
+
 bool end_link_is_degraded(const struct end *end)
 {
+    if (end_has(end, FIELD_LEVEL))
+        return is_found_degraded(end) || is_found_degraded(end->peer);
     return end_real(end_that_knows(end, FIELD_GBPS), FIELD_GBPS) <
            end_real(end_that_knows(end, FIELD_BEST_GBPS), FIELD_BEST_GBPS);
 }
@@ -134,14 +141,6 @@ enum grade end_link_grade(const struct end *end)
 {
     return grade_worse(end_grade(end),
                        end->peer && end->peer->is_served ? end_grade(end->peer) : GRADE_OK);
-}
-
-static void table_number_unless_zero(struct table *table, uint64_t number)
-{
-    if (number)
-        table_number(table, number);
-    else
-        table_blank(table);
 }
 
 void table_end(struct table *table, const struct end *end)

@@ -77,6 +77,7 @@ bool end_leads(const struct end *end);
 /* The end itself if it has the field, else its peer: either can tell a link's width or speed. */
 const struct end *end_that_knows(const struct end *end, enum field field);
 bool end_link_is_down(const struct end *end);
+/* As the agent has judged it or, without its judgement, by the rates. */
 bool end_link_is_degraded(const struct end *end);
 /* The worse of both ends' levels. */
 enum grade end_link_grade(const struct end *end);

@@ -29,6 +29,7 @@ static struct {
     [FIELD_PEER_NAME] = { PORT("peer.name"), HOLDS_TEXT },
     [FIELD_PEER_GUID] = { PORT("peer.guid"), HOLDS_NUMBER },
     [FIELD_PEER_PORT] = { PORT("peer.port"), HOLDS_NUMBER },
+    [FIELD_LAST_PEER] = { { NULL, "fabric.port.last_peer" }, HOLDS_TEXT },
     [FIELD_LEVEL] = { HEALTH("level"), HOLDS_NUMBER },
     [FIELD_RULE] = { HEALTH("rule"), HOLDS_TEXT },
     [FIELD_REASON] = { HEALTH("reason"), HOLDS_TEXT },
@@ -38,6 +39,10 @@ static struct {
     [FIELD_UTILIZATION] = { PORT("utilization"), HOLDS_REAL },
     [FIELD_AGE] = { PORT("sample_age"), HOLDS_REAL },
     [FIELD_SATURATED] = { PORT("saturated"), HOLDS_NUMBER },
+    [FIELD_VIA] = { { NULL, "fabric.port.via" }, HOLDS_TEXT },
+    [FIELD_IS_COMPLETE] = { { NULL, "sweep.discovery.complete" }, HOLDS_NUMBER },
+    [FIELD_CLEAR_PENDING] = { { NULL, "control.clear.pending" }, HOLDS_NUMBER },
+    [FIELD_CLEAR_RESULT] = { { NULL, "control.clear.result" }, HOLDS_TEXT },
 };
 
 static void name_counters(void)
@@ -48,7 +53,7 @@ static void name_counters(void)
         const struct metric *metric = &g_array_index(table, struct metric, i);
         int id = g_bit_nth_lsf(metric->counters, -1);
 
-        if (id < 0 || metric->counters != COUNTER(id))
+        if (id < 0 || metric->counters != COUNTER(id) || g_str_has_suffix(metric->name, ".data"))
             continue;
         if (metric->cluster == CLUSTER_FAR_END)
             rows[FIELD_FAR_DATA + id - CTR_XMIT_DATA].names[false] = metric->name;
@@ -70,6 +75,6 @@ const char *field_metric(enum field field, bool of_fabric)
         name_counters();
     if (!rows[field].names[of_fabric])
         return NULL;
-    name = g_strconcat("infiniband.", rows[field].names[of_fabric], NULL);
+    name = g_strconcat(METRIC_PREFIX, rows[field].names[of_fabric], NULL);
     return g_intern_string(name);
 }

@@ -20,6 +20,7 @@ enum field {
     FIELD_PEER_NAME,
     FIELD_PEER_GUID,
     FIELD_PEER_PORT,
+    FIELD_LAST_PEER,
 
     FIELD_LEVEL,
     FIELD_RULE,
@@ -30,6 +31,10 @@ enum field {
     FIELD_UTILIZATION,
     FIELD_AGE,
     FIELD_SATURATED,
+    FIELD_VIA,
+    FIELD_IS_COMPLETE,
+    FIELD_CLEAR_PENDING,
+    FIELD_CLEAR_RESULT,
     FIELD_COUNTER,                                  /* one for each counter_id */
     FIELD_FAR_DATA = FIELD_COUNTER + COUNTER_COUNT, /* COUNTERS_DATA, at a monitored port's peer */
     FIELD_COUNT = FIELD_FAR_DATA + CTR_XMIT_WAIT - CTR_XMIT_DATA
@@ -41,7 +46,9 @@ typedef uint64_t field_set;
 #define FIELDS_DESCRIPTIVE (FIELD(FIELD_LEVEL) - 1)
 #define FIELDS_PEER (FIELD(FIELD_PEER_NAME) | FIELD(FIELD_PEER_GUID) | FIELD(FIELD_PEER_PORT))
 /* What it takes to name both ends of a link. */
-#define FIELDS_ENDS (FIELD(FIELD_NAME) | FIELD(FIELD_TYPE) | FIELD(FIELD_LID) | FIELDS_PEER)
+#define FIELDS_ENDS                                                                                \
+    (FIELD(FIELD_NAME) | FIELD(FIELD_TYPE) | FIELD(FIELD_LID) | FIELDS_PEER |                      \
+     FIELD(FIELD_LAST_PEER))
 #define FIELDS_OF_COUNTERS(set) ((field_set)(set) << FIELD_COUNTER)
 #define FIELDS_FAR_DATA (FIELD(FIELD_COUNT) - FIELD(FIELD_FAR_DATA))
 

@@ -17,7 +17,7 @@ static const GOptionEntry options[] = {
     { "lid", 0, 0, G_OPTION_ARG_FILENAME, &lid_text, "Only this LID", "LID" },
     { "down", 0, 0, G_OPTION_ARG_NONE, &only_down, "Only links that are down", NULL },
     { "degraded", 0, 0, G_OPTION_ARG_NONE, &only_degraded,
-      "Only links slower than both ends support", NULL },
+      "Only links that are narrower or slower than they should be", NULL },
     { "dot", 0, 0, G_OPTION_ARG_NONE, &wants_dot, "Draw them for Graphviz, coloured by health",
       NULL },
     { 0 },
@@ -92,7 +92,7 @@ static void add_row(struct table *table, const struct end *end)
                                                : GRADE_WARNING);
     for (enum field field = FIELD_PHYSICAL_STATE; field <= FIELD_BEST_GBPS; field++) {
         table_field(table, end_that_knows(end, field), field);
-        if (field == FIELD_GBPS && end_link_is_degraded(end))
+        if (field == FIELD_GBPS && only_degraded && end_link_is_degraded(end))
             table_colour(table, GRADE_WARNING);
     }
 }
@@ -113,7 +113,9 @@ static void list(const struct feed *feed, const GPtrArray *chosen, unsigned tota
 static int run(char **operands)
 {
     /* Health costs a sweep, which the table can do without. */
-    field_set fields = FIELDS_DESCRIPTIVE | (wants_dot ? FIELD(FIELD_LEVEL) : 0);
+    field_set fields =
+        FIELDS_DESCRIPTIVE |
+        (wants_dot || only_degraded ? FIELD(FIELD_LEVEL) | FIELD(FIELD_FINDINGS) : 0);
     g_autoptr(GPtrArray) links = NULL;
     g_autoptr(GPtrArray) chosen = NULL;
     struct feed *feed;
@@ -125,6 +127,9 @@ static int run(char **operands)
     feed_require(feed, only_down ? FIELD(FIELD_STATE) : 0, "--down");
     feed_require(feed, only_degraded ? FIELD(FIELD_GBPS) | FIELD(FIELD_BEST_GBPS) : 0,
                  "--degraded");
+    /* An archive may have the level alone, which does not say what is degraded. */
+    if (only_degraded && !(feed->offered & FIELD(FIELD_FINDINGS)))
+        fields &= ~FIELD(FIELD_LEVEL);
     feed_snapshot(feed, fields);
     links = scene_links(&feed->scene);
     chosen = choose(links);

@@ -8,9 +8,10 @@
 #include "cli/context.h"
 #include "cli/output.h"
 #include "cli/table.h"
+#include "fabric/discover.h"
 
 static const struct command *const commands[] = {
-    &errors_command, &links_command, &top_command, &watch_command, &diff_command,
+    &errors_command, &links_command, &top_command, &watch_command, &diff_command, &clear_command,
 };
 
 static char *overview(void)
@@ -93,6 +94,8 @@ int main(int argc, char **argv)
     const struct command *command = index ? command_named(argv[index]) : NULL;
     g_autofree char *help = overview();
 
+    if (argc > 1 && g_str_equal(argv[1], DISCOVER_ARGUMENT))
+        return discover_main(argc, argv);
     /* Not LC_NUMERIC: numbers keep their decimal point. */
     setlocale(LC_CTYPE, "");
     signal(SIGPIPE, SIG_IGN);

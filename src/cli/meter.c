@@ -23,7 +23,7 @@ struct meter {
 /* The agent says how many of a port's counters are stuck, but not which. */
 static bool may_be_stuck(const struct dial *before, const struct dial *now, unsigned id)
 {
-    return now->saturated && now->total / counter_rows[id].scale >= counter_narrow_max(id) &&
+    return now->saturated && now->total / counter_scale(id) >= counter_narrow_max(id) &&
            (now->total == before->total || now->saturated > before->saturated);
 }
 

@@ -13,11 +13,9 @@ struct remarks {
 
 int remark_counter_named(const char *name)
 {
-    for_each_counter (id, name && name[0] ? COUNTERS_ALL : 0)
-        if (g_ascii_strcasecmp(name, counter_rows[id].name) == 0 ||
-            g_ascii_strcasecmp(name, counter_rows[id].hiwat_name) == 0)
-            return (int)id;
-    return NO_COUNTER;
+    unsigned id = counter_named(name ? name : "");
+
+    return id < COUNTER_COUNT ? (int)id : NO_COUNTER;
 }
 
 int remark_compare(const struct remark *one, const struct remark *other)

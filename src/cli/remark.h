@@ -18,7 +18,7 @@ struct remark {
     (FIELD(FIELD_LEVEL) | FIELD(FIELD_FINDINGS) | FIELD(FIELD_WHOLE_LEVEL) |                       \
      FIELD(FIELD_WHOLE_FINDINGS))
 
-/* The counter with this name or hiwat name, in any case; else NO_COUNTER. */
+/* The counter with any of its names; else NO_COUNTER. */
 int remark_counter_named(const char *name);
 /* Negative if the first is the worse. */
 int remark_compare(const struct remark *one, const struct remark *other);

@@ -101,6 +101,19 @@ void scene_forget(struct scene *scene, field_set fields)
         ((struct end *)scene->all->pdata[i])->known &= ~fields;
 }
 
+/* The two ends of a pulled cable are still one link, unless either has been cabled anew. */
+static void join_the_parted(struct scene *scene, struct end *end)
+{
+    const char *name = end_text(end, FIELD_LAST_PEER);
+    struct end *far = name ? end_of_instance(scene, name) : NULL;
+
+    if (!far || g_strcmp0(end_text(far, FIELD_LAST_PEER), end->instance_name) != 0)
+        return;
+    end->last_peer = far;
+    if (end_is_down(end) || end_is_down(far))
+        end->peer = far;
+}
+
 void scene_join(struct scene *scene)
 {
     for (unsigned i = 0; i < scene->all->len; i++)
@@ -108,6 +121,7 @@ void scene_join(struct scene *scene)
     for (unsigned i = 0; i < scene->served->len; i++) {
         struct end *end = scene->served->pdata[i], *peer;
 
+        join_the_parted(scene, end);
         if (!end_number(end, FIELD_PEER_GUID) || !end_has(end, FIELD_PEER_PORT))
             continue;
         peer = end_at(scene, end_number(end, FIELD_PEER_GUID),

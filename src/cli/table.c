@@ -141,6 +141,14 @@ void table_number(struct table *table, uint64_t number)
         table_blank(table);
 }
 
+void table_number_unless_zero(struct table *table, uint64_t number)
+{
+    if (number)
+        table_number(table, number);
+    else
+        table_blank(table);
+}
+
 void table_real(struct table *table, double real)
 {
     const struct column *column = &table->columns[table->next_column];

@@ -33,6 +33,7 @@ void table_blank(struct table *table);
 /* NULL is unknown. */
 void table_text(struct table *table, const char *text);
 void table_number(struct table *table, uint64_t number);
+void table_number_unless_zero(struct table *table, uint64_t number);
 /* NAN is unknown. */
 void table_real(struct table *table, double real);
 /* Colours the cell just filled, on a terminal. */

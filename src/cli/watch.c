@@ -140,7 +140,7 @@ static void add_row(struct table *table, const struct end *end, double time)
     table_end(table, end);
     table_field(table, end, FIELD_STATE);
     table_colour(table, end_is_down(end) ? GRADE_CRITICAL : GRADE_OK);
-    for_each_counter (id, COUNTERS_TRAFFIC)
+    for_each_counter (id, COUNTERS_TRAFFIC & COUNTERS_NARROW)
         table_real(table, end_rate(end, id));
     add_errors(table, end);
 }
@@ -151,7 +151,7 @@ static int run(char **operands)
     const field_set names = FIELDS_ENDS | FIELD(FIELD_GUID);
     struct feed *feed =
         feed_open(FIELDS_BYTES, names | FIELD(FIELD_STATE) | FIELDS_METER |
-                                    FIELDS_OF_COUNTERS(COUNTERS_ALL) | FIELDS_FAR_DATA);
+                                    FIELDS_OF_COUNTERS(COUNTERS_NARROW) | FIELDS_FAR_DATA);
     struct column columns[G_N_ELEMENTS(usual_columns) + COUNTER_COUNT] = { 0 };
     struct frames frames = { .feed = feed };
     struct table *table;

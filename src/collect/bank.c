@@ -1,8 +1,6 @@
 #include "collect/bank.h"
 
-#include <errno.h>
-#include <string.h>
-
+#include "health/history.h"
 #include "model/fault.h"
 #include "model/text.h"
 
@@ -102,14 +100,17 @@ static void bank_counters(struct seat *seat)
 {
     const struct visit *visit = &seat->endpoint->visit;
     bool had_peer = seat->port->peer;
-    struct totals_change change = port_add_reading(seat->port, &seat->reading, visit->proven);
+    struct totals_change change = history_add_reading(
+        &seat->endpoint->site->commons->settings.rules, seat->port, &seat->reading, visit->proven);
 
-    keeper_note_change(seat->endpoint->site->commons->keeper, change);
+    /* A purge of the whole fabric must not wait for a save after each node. */
+    if (!visit->conclude)
+        keeper_note_change(seat->endpoint->site->commons->keeper, change);
     if (had_peer && !seat->port->peer)
         seat->endpoint->site->learned = seat->endpoint->site->has_evidence = true;
     if (!may_clear(seat))
         return;
-    if (!visit->order)
+    if (!visit->order && !visit->conclude)
         order_clear_if_due(seat, visit->answered_at);
     if (seat->watched || seat->endpoint->pace == MAD_BULK)
         plan_next_reading(seat, change.rose, visit->answered_at);
@@ -123,6 +124,7 @@ static void bank_link(struct seat *seat)
     if (endpoint->pace == MAD_BULK && link_is_up(&seat->link) &&
         seat->link.state != seat->charted_state)
         endpoint->site->has_evidence = true;
+    endpoint->site->learned |= seat->watched && !link_equal(&seat->link, &seat->port->link);
     seat->charted_state = seat->link.state;
     port_set_link(seat->port, &seat->link, endpoint->visit.answered_at);
 }
@@ -143,7 +145,7 @@ void bank_readings(struct endpoint *endpoint)
             port->refuses_counters = seat->refused && !seat->reading.present;
         if (seat->has_link)
             bank_link(seat);
-        if (seat->reading.present && (visit->order || !port->being_cleared))
+        if (seat->reading.present && (visit->order || seat->holds_port || !port->being_cleared))
             bank_counters(seat);
     }
     if (visit->has_name)
@@ -204,47 +206,24 @@ counter_set bank_before_clear(struct order *order)
 {
     const struct seat *seat = order->seat;
 
-    memcpy(order->before, seat->reading.raw, sizeof(order->before));
+    order->before = seat->reading;
     if (!order->is_reset)
         order->counters &= totals_past_threshold(
             &seat->port->totals, &seat->endpoint->site->commons->ledger->thresholds);
     return g_get_monotonic_time() < order->deadline ? order->counters : 0;
 }
 
-/* Some devices acknowledge a Set and do nothing, so only a fall shows that a clear worked. */
-static bool clear_took_effect(const struct order *order, counter_set *fell)
-{
-    const struct reading *after = &order->seat->reading;
-    counter_set nonzero = 0;
-
-    *fell = 0;
-    for_each_counter (id, order->counters & after->present) {
-        *fell |= after->raw[id] < order->before[id] ? COUNTER(id) : 0;
-        nonzero |= order->before[id] ? COUNTER(id) : 0;
-    }
-    /* The parts may have taken a Set each. Within one, a busy counter can hide its fall. */
-    for (unsigned part = 0; part < PART_COUNT; part++)
-        if ((nonzero & part_counters(part)) && !(*fell & part_counters(part)))
-            return false;
-    return *fell || !order->unacknowledged;
-}
-
 static void finish_reset(const struct order *order, enum failure failure, counter_set fell)
 {
-    static const int results[] = {
-        [FAILURE_NO_ADDRESS] = -EHOSTUNREACH, [FAILURE_SILENT] = -ETIMEDOUT,
-        [FAILURE_WRONG_NODE] = -EHOSTUNREACH, [FAILURE_REFUSED] = -EREMOTEIO,
-        [FAILURE_CALLED_OFF] = -EBUSY,
-    };
     const struct commons *commons = order->seat->endpoint->site->commons;
     struct reset *reset = order->seat->port->reset;
 
     /* A client that was told of a failure must find its totals as they were. */
     if (!reset || reset->deadline != order->deadline)
         return;
-    reset->result = results[failure];
+    reset->result = failure_errno(failure);
     if (!failure) {
-        port_reset(order->seat->port, order->counters, fell);
+        history_reset(order->seat->port, order->counters, fell);
         keeper_save_now(commons->keeper);
     }
     g_cond_broadcast(&commons->ledger->progress);
@@ -255,7 +234,8 @@ void bank_order_outcome(struct order *order, enum failure failure)
     struct seat *seat = order->seat;
     counter_set fell = 0;
 
-    if (!failure && !clear_took_effect(order, &fell))
+    if (!failure && (!reading_shows_clear(&order->before, &seat->reading, order->counters, &fell) ||
+                     (!fell && order->unacknowledged)))
         failure = order->unacknowledged ? FAILURE_SILENT : FAILURE_REFUSED;
     if (!failure) {
         seat->endpoint->site->commons->ledger->activity.clears++;

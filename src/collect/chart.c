@@ -6,7 +6,7 @@
 
 static char *instance_name(const struct port *port)
 {
-    return g_strdup_printf(GUID_FORMAT ":%u", port->node->guid, port->number);
+    return g_strdup_printf(PORT_FORMAT, port->node->guid, port->number);
 }
 
 static bool publish(struct ledger *ledger, struct port *port)

@@ -1,5 +1,6 @@
 #include "collect/clerk.h"
 
+#include "health/history.h"
 #include "host/counterfiles.h"
 #include "host/sysfs.h"
 
@@ -78,10 +79,12 @@ static void enter_port(const struct clerk *clerk, const struct answer *answer, i
         port_set_link(port, &answer->link, now);
     if (port->being_cleared)
         return;
+    if (answer->reading.present)
+        keeper_note_change(
+            clerk->commons->keeper,
+            history_add_reading(&clerk->commons->settings.rules, port, &answer->reading, true));
     for_each_counter (id, answer->request.needs.files & COUNTERS_ALL)
         port->files->read_at[id] = (answer->reading.present & COUNTER(id)) ? now : 0;
-    if (answer->reading.present)
-        keeper_note_change(clerk->commons->keeper, port_add_reading(port, &answer->reading, true));
 }
 
 static void answer_clear(gpointer data)

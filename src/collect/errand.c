@@ -13,16 +13,19 @@ static void finish(struct endpoint *endpoint)
     struct visit *visit = &endpoint->visit;
     bool only_order_failed =
         visit->order && (visit->failure == FAILURE_REFUSED || visit->failure == FAILURE_CALLED_OFF);
+    bool clears = visit->order || visit->conclude;
 
-    if (visit->failure || visit->order) {
+    if (visit->failure || clears) {
         site_lock(endpoint->site);
         if (visit->failure && !only_order_failed)
             bank_failure(endpoint);
         if (visit->order)
             bank_order_outcome(visit->order, visit->failure);
+        if (visit->conclude)
+            visit->conclude(endpoint);
         site_unlock(endpoint->site);
     }
-    if (!visit->order)
+    if (!clears)
         endpoint->site->unvisited[endpoint->pace] -= endpoint->visiting->len;
     /* A slow reply may be that of a resend, so the estimate grows by steps. */
     if (visit->round_trip)
@@ -30,10 +33,10 @@ static void finish(struct endpoint *endpoint)
                                    ? MIN(visit->round_trip, 4 * endpoint->round_trip)
                                    : visit->round_trip;
     endpoint->took = visit->answered_at ? visit->answered_at - visit->began_at : NEVER;
-    endpoint->last_visit_cleared = visit->order != NULL;
+    endpoint->last_visit_cleared = clears;
     visit->order = NULL;
     visit->next_step = NULL;
-    if (endpoint->waiting->len || endpoint->orders.length)
+    if (endpoint->waiting->len || endpoint->orders.length || endpoint->purges_left)
         endpoint_make_ready(endpoint);
 }
 

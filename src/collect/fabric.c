@@ -2,6 +2,7 @@
 
 #include "collect/chart.h"
 #include "collect/patrol.h"
+#include "collect/purge.h"
 #include "collect/scout.h"
 #include "collect/sweep.h"
 #include "model/fault.h"
@@ -28,7 +29,8 @@ struct fabric {
     struct wish next, current;
     int64_t next_deadline; /* of the client that waits for the next sweep; 0 if none does */
     bool too_late;         /* the last fetch was not worth keeping waiting */
-    bool trailing;  /* the last sweep has left stragglers behind, which are still being read */
+    bool trailing; /* the last sweep has left stragglers behind, which are still being read */
+    unsigned clears_taken;
     unsigned asked; /* seats, by the sweep in progress */
     int64_t opened_at, mostly_done_at;
     int64_t took[FACETS_COUNTERS + 1]; /* until most was done, in the last whole sweep of these */
@@ -41,6 +43,7 @@ struct fabric *fabric_new(struct site *site, GCond *wake)
     struct fabric *fabric = g_new0(struct fabric, 1);
 
     fabric->site = site;
+    fabric->status = (struct subnet_status){ .sweeper = site, .via = site->name };
     fabric->scout = scout_new(site, &fabric->status, wake);
     fabric->sweep.pace = MAD_BULK;
     fabric->next.ports = g_ptr_array_new();
@@ -150,6 +153,9 @@ void fabric_plan(struct fabric *fabric, int64_t now)
     bool rested = now >= fabric->rest_until;
 
     check_reach(site);
+    if (fabric->clears_taken != site->commons->ledger->clears_asked)
+        purge_take_all(site);
+    fabric->clears_taken = site->commons->ledger->clears_asked;
     /* A fabric that was never swept is read at once, not in the course of a patrol. */
     if (scout_run(fabric->scout, now) && !fabric->took[FACETS_COUNTERS] && site->members->len)
         fabric->next.of_all = FACETS_COUNTERS;
@@ -221,7 +227,8 @@ int64_t fabric_review(struct fabric *fabric, int64_t now)
     fabric->trailing &= fabric->site->unvisited[MAD_BULK] > 0;
     account_for_work(fabric, busy && !fabric->trailing, now);
     check_reach(fabric->site);
-    if (fabric->sweep.needs_plan)
+    if (fabric->sweep.needs_plan ||
+        fabric->clears_taken != fabric->site->commons->ledger->clears_asked)
         return now;
     if (fabric->sweep.open)
         return review_sweep(fabric, busy, now);

@@ -19,6 +19,7 @@ static void set_link(struct site *site, const struct link *link)
     site->link_at = g_get_monotonic_time();
     site_lock(site);
     site->has_evidence |= changed;
+    site->learned |= changed;
     port_set_link(site->home->port, link, site->link_at);
     endpoint_set_lid(site->home->endpoint, link->lid);
     site_unlock(site);

@@ -144,11 +144,13 @@ struct keeper *keeper_start(struct ledger *ledger, const char *path)
     struct keeper *keeper = g_new0(struct keeper, 1);
 
     keeper->ledger = ledger;
+    keeper->due_at = NEVER;
+    g_cond_init(&keeper->wake);
+    if (!path)
+        return keeper;
     keeper->path = g_strdup(path);
     keeper->directory = g_path_get_dirname(path);
     keeper->temporary = g_strconcat(path, ".new", NULL);
-    keeper->due_at = NEVER;
-    g_cond_init(&keeper->wake);
     load(keeper);
     keeper->thread = g_thread_new("keeper", keep, keeper);
     return keeper;
@@ -160,7 +162,8 @@ void keeper_stop(struct keeper *keeper)
     keeper->stopping = true;
     g_cond_signal(&keeper->wake);
     g_mutex_unlock(&keeper->ledger->lock);
-    g_thread_join(keeper->thread);
+    if (keeper->thread)
+        g_thread_join(keeper->thread);
     g_cond_clear(&keeper->wake);
     g_free(keeper->temporary);
     g_free(keeper->directory);
@@ -179,7 +182,7 @@ static void save_by(struct keeper *keeper, int64_t when)
 uint64_t keeper_save_now(struct keeper *keeper)
 {
     keeper->requested++;
-    if (g_get_monotonic_time() < keeper->resting_until)
+    if (!keeper->path || g_get_monotonic_time() < keeper->resting_until)
         keeper->finished = keeper->requested;
     save_by(keeper, keeper->resting_until);
     return keeper->requested;
@@ -195,6 +198,11 @@ void keeper_save_soon(struct keeper *keeper)
     }
     keeper->next_soon_at = now + SOON;
     keeper_save_now(keeper);
+}
+
+void keeper_save_shortly(struct keeper *keeper)
+{
+    save_by(keeper, MAX(g_get_monotonic_time() + G_TIME_SPAN_SECOND, keeper->resting_until));
 }
 
 void keeper_save_later(struct keeper *keeper)

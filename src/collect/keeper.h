@@ -7,7 +7,10 @@ struct keeper;
 
 enum save_state { SAVE_PENDING, SAVE_DONE, SAVE_FAILED };
 
-/* Loads the file, or sets it aside if it is damaged. Both are called without the ledger's lock. */
+/*
+ * Loads the file, or sets it aside if it is damaged. With no path, every save fails. Both are
+ * called without the ledger's lock.
+ */
 struct keeper *keeper_start(struct ledger *ledger, const char *path);
 /* Saves whatever is unsaved. */
 void keeper_stop(struct keeper *keeper);
@@ -18,6 +21,8 @@ void keeper_stop(struct keeper *keeper);
 uint64_t keeper_save_now(struct keeper *keeper);
 /* Saves now, but at most once a minute. */
 void keeper_save_soon(struct keeper *keeper);
+/* Saves within a second. */
+void keeper_save_shortly(struct keeper *keeper);
 /* Saves within ten minutes. */
 void keeper_save_later(struct keeper *keeper);
 /* Saves as soon as a change of totals deserves. */

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "collect/crew.h"
+#include "health/history.h"
 
 /* This leaves time to build the reply within the half second that a fetch may take. */
 #define FETCH_PATIENCE MILLISECONDS(450)
@@ -13,6 +14,7 @@
 /* pmcd drops an agent that takes 5 s. */
 #define RESET_PATIENCE SECONDS(2)
 #define RESET_SAVE_PATIENCE MILLISECONDS(750)
+#define CLEAR_PATIENCE SECONDS(120)
 /* Every port has had a background sweep within this time. */
 #define BACKLOG_AGE SECONDS(15)
 /* The same for a fabric, whose patrol slows down if it would take over half of the time. */
@@ -57,6 +59,11 @@ struct ledger *monitor_enter(struct monitor *monitor)
 void monitor_leave(struct monitor *monitor)
 {
     g_mutex_unlock(&monitor->ledger->lock);
+}
+
+const struct settings *monitor_settings(const struct monitor *monitor)
+{
+    return &monitor->survey->commons.settings;
 }
 
 static void post_to_all(const struct monitor *monitor, const struct fabric_needs *fabric_needs,
@@ -283,7 +290,7 @@ static void reset_file_totals(struct monitor *monitor, const GPtrArray *watches,
 
         if (port_has_only_files(port) &&
             port_has_counters(port, counters & port->totals.known, &horizons.ports)) {
-            port_reset(port, counters, 0);
+            history_reset(port, counters, 0);
             keeper_save_now(monitor->survey->commons.keeper);
             results[i] = 0;
         }
@@ -303,4 +310,28 @@ void monitor_reset(struct monitor *monitor, enum domain domain, const GPtrArray 
     if (domain == DOMAIN_PORT)
         reset_file_totals(monitor, subjects, counters, results);
     keeper_wait(monitor->survey->commons.keeper, g_get_monotonic_time() + RESET_SAVE_PATIENCE);
+}
+
+void monitor_clear(struct monitor *monitor, const GPtrArray *nodes)
+{
+    int64_t now = g_get_monotonic_time();
+
+    for (unsigned i = 0; i < nodes->len; i++) {
+        const struct node *node = nodes->pdata[i];
+
+        for (unsigned number = 1; number < node->ports->len; number++) {
+            struct port *port = node->ports->pdata[number];
+
+            if (!port || !port->linked_on)
+                continue;
+            port->clear = g_renew(struct reset, port->clear, 1);
+            *port->clear = (struct reset){ COUNTERS_ERRORS, DOMAIN_FABRIC, now + CLEAR_PATIENCE,
+                                           false, -EINPROGRESS };
+            if (!port->sweeper)
+                port->clear->result = port_far_end_is_down(port, 1) ? -ENOLINK : -EHOSTUNREACH;
+        }
+    }
+    g_message("root clears the error counters of %u nodes", nodes->len);
+    monitor->ledger->clears_asked++;
+    post_to_all(monitor, &(struct fabric_needs){ 0 }, now, 0);
 }

@@ -11,6 +11,8 @@ struct monitor *monitor_start(const struct survey_options *options);
 /* Saves the totals and frees everything. */
 void monitor_stop(struct monitor *monitor);
 
+const struct settings *monitor_settings(const struct monitor *monitor);
+
 /* Begins a client's request: locks the ledger, and starts the clock that bounds all waiting. */
 struct ledger *monitor_enter(struct monitor *monitor);
 void monitor_leave(struct monitor *monitor);
@@ -37,3 +39,5 @@ struct horizons monitor_refresh(struct monitor *monitor, const struct fabric_nee
  */
 void monitor_reset(struct monitor *monitor, enum domain domain, const GPtrArray *subjects,
                    counter_set counters, int *results);
+/* Starts to clear the error counters of nodes of the fabric. port_clear_result() tells the rest. */
+void monitor_clear(struct monitor *monitor, const GPtrArray *nodes);

@@ -106,6 +106,13 @@ static bool lacks_name(struct plan *plan, const struct seat *seat, int64_t now)
            !endpoint_is_lost(endpoint) && can_search(plan);
 }
 
+static bool could_do_better(const struct link *link)
+{
+    struct link best = link_best(link, link);
+
+    return link_is_below(link, &best);
+}
+
 void plan_target(struct plan *plan, struct target *target, int64_t now)
 {
     need_set needs = target->needs;
@@ -121,6 +128,8 @@ void plan_target(struct plan *plan, struct target *target, int64_t now)
     if ((needs & FACET(FACET_NAME)) && !lacks_name(plan, target->seat, now))
         needs &= ~FACET(FACET_NAME);
     ask(plan, target->seat, needs & NEED_OWN, timeout_ms);
+    if (!(needs & NEED_PEER) && !could_do_better(&target->seat->port->link))
+        needs &= ~NEED_PEER_LINK;
     if (!(needs & ~NEED_OWN))
         return;
     ask_switch(plan, target->seat->endpoint, SWITCH_FACETS(needs), timeout_ms);
@@ -129,5 +138,7 @@ void plan_target(struct plan *plan, struct target *target, int64_t now)
         return;
     if (needs & NEED_PEER_DATA)
         ask(plan, target->peer_seat, FACET(FACET_DATA), timeout_ms);
+    if (needs & NEED_PEER_LINK)
+        ask(plan, target->peer_seat, FACET(FACET_LINK), timeout_ms);
     ask_switch(plan, target->peer_seat->endpoint, SWITCH_FACETS(needs), timeout_ms);
 }

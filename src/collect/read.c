@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "collect/bank.h"
 #include "collect/errand.h"
 #include "collect/knock.h"
 #include "host/sysfs.h"
@@ -157,10 +158,6 @@ static void on_item(struct errand *errand, const struct mad_reply *reply)
 
 void step_read_seats(struct endpoint *endpoint)
 {
-    const struct identity *identity = &endpoint->identity;
-    /* The ports of an adapter are endpoints of their own, and share the node's allowance. */
-    unsigned errands =
-        identity->type != NODE_SWITCH && identity->port_count > 1 ? 1 : ERRANDS_PER_NODE;
     int64_t now = g_get_monotonic_time();
 
     for (unsigned i = 0; i < endpoint->visiting->len; i++) {
@@ -172,7 +169,7 @@ void step_read_seats(struct endpoint *endpoint)
     }
     endpoint->visit.cursor = 0;
     endpoint->visit.proven = false;
-    for (unsigned index = 0; index < errands; index++)
+    for (unsigned index = 0; index < endpoint_errands(endpoint); index++)
         send_next_item(errand_for(endpoint, index, NULL));
 }
 
@@ -236,4 +233,21 @@ void step_probe(struct endpoint *endpoint)
 {
     if (endpoint->silent)
         step_prove(endpoint);
+}
+
+void step_check_address(struct endpoint *endpoint)
+{
+    const struct site *site = endpoint->site;
+
+    /* Nothing from another node could be believed without NodeInfo. */
+    if (!endpoint->visit.lid || !site->engine ||
+        !(endpoint_is_home(endpoint) || site_may_send_smp(site)))
+        visit_fail(endpoint, FAILURE_NO_ADDRESS);
+}
+
+void step_bank(struct endpoint *endpoint)
+{
+    site_lock(endpoint->site);
+    bank_readings(endpoint);
+    site_unlock(endpoint->site);
 }

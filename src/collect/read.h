@@ -3,6 +3,8 @@
 
 #include "collect/site.h"
 
+/* Fails the visit if the node cannot be addressed, or not believed. */
+visit_step step_check_address;
 /* Gives a silent node its one probe. */
 visit_step step_probe;
 /* Learns which counters the node offers. */
@@ -13,3 +15,5 @@ visit_step step_read_base;
 visit_step step_read_seats;
 /* Confirms by NodeInfo that the LID still leads to this endpoint. */
 visit_step step_prove;
+/* Enters what has been read into the ledger. */
+visit_step step_bank;

@@ -1,5 +1,7 @@
 #include "collect/roster.h"
 
+#include <fnmatch.h>
+
 #include "collect/enrol.h"
 #include "model/fault.h"
 
@@ -215,7 +217,7 @@ static bool is_named(const struct local_port *port, const char *name)
 {
     g_autofree char *own = local_port_name(port);
 
-    return g_ascii_strcasecmp(own, name) == 0;
+    return fnmatch(name, own, FNM_CASEFOLD) == 0;
 }
 
 static void assign_fabric(const struct roster *roster, GArray *posts)
@@ -239,7 +241,7 @@ static void assign_fabric(const struct roster *roster, GArray *posts)
                 any = found = post->sweeps_fabric = true;
         }
         if (!found)
-            fault_report("the settings name %s for the fabric, but this host has no such "
+            fault_report("the fabric is to be reached through %s, but this host has no such "
                          "InfiniBand port",
                          *name);
     }

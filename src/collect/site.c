@@ -11,6 +11,29 @@
 #define REOPEN_PAUSE_MAX SECONDS(60)
 #define VENDOR_INFO_TRIES 3
 
+int failure_errno(enum failure failure)
+{
+    static const int results[] = {
+        [FAILURE_NO_ADDRESS] = -EHOSTUNREACH, [FAILURE_SILENT] = -ETIMEDOUT,
+        [FAILURE_WRONG_NODE] = -EHOSTUNREACH, [FAILURE_REFUSED] = -EREMOTEIO,
+        [FAILURE_CALLED_OFF] = -EBUSY,
+    };
+
+    return results[failure];
+}
+
+static void seat_free(gpointer data)
+{
+    struct seat *seat = data;
+
+    if (!seat)
+        return;
+    if (seat->holds_port)
+        seat->port->being_cleared = false;
+    g_free(seat->before_clear);
+    g_free(seat);
+}
+
 static void endpoint_free(gpointer data)
 {
     struct endpoint *endpoint = data;
@@ -42,7 +65,7 @@ static struct endpoint *add_endpoint(struct site *site, const struct identity *i
     endpoint->site = site;
     endpoint->node = node;
     endpoint->identity = *identity;
-    endpoint->seats = g_ptr_array_new_with_free_func(g_free);
+    endpoint->seats = g_ptr_array_new_with_free_func(seat_free);
     endpoint->waiting = g_ptr_array_new();
     endpoint->visiting = g_ptr_array_new();
     endpoint->pace = pace;

@@ -30,6 +30,8 @@ struct seat {
     /* The visit in progress. */
     facet_set asking;
     bool has_link, refused;
+    bool holds_port;              /* for a purge */
+    struct reading *before_clear; /* likewise; NULL if it could not be read */
     struct link link;
     struct reading reading;
 };
@@ -43,7 +45,7 @@ struct order {
     int64_t deadline; /* after which it must not be sent */
     int timeout_ms;
     bool holds_port, unacknowledged;
-    uint64_t before[COUNTER_COUNT];
+    struct reading before;
 };
 
 /* One question of a visit. */
@@ -64,18 +66,23 @@ enum failure {
     FAILURE_CALLED_OFF,
 };
 
+/* 0 or -errno, as a client is told of it. */
+int failure_errno(enum failure failure);
+
 /* A step sends MADs or does not. The next one runs when all of them have ended. */
 typedef void visit_step(struct endpoint *endpoint);
 
 struct visit {
     visit_step *const *next_step; /* NULL between visits */
-    struct order *order;          /* NULL if it only reads */
+    struct order *order;          /* NULL unless it carries one out */
+    visit_step *conclude;         /* of a purge, with the ledger's lock; else NULL */
     facet_set asking;             /* of any seat */
     uint16_t lid;
     int timeout_ms;
     unsigned outstanding, cursor;
-    enum failure failure;
+    enum failure failure, set_failure;
     bool proven, has_name;
+    bool is_whole; /* one Set may clear all of the node's ports */
     int64_t began_at, answered_at, round_trip;
     uint8_t losses[PERF_ATTRIBUTE_COUNT]; /* in a row */
     struct link base;
@@ -102,7 +109,7 @@ struct endpoint {
     unsigned mute;       /* a bit for each perf_attribute that goes unanswered */
     struct knock *knock; /* NULL until it is first mute */
     struct backoff lost_clears;
-    uint8_t vendor_info_misses;
+    uint8_t vendor_info_misses, purges_left;
     bool ready, has_offer, last_visit_cleared;
     int64_t took;   /* its last visit */
     int timeout_ms; /* for the next visit */
@@ -189,6 +196,14 @@ static inline void backoff_fail(struct backoff *backoff)
 {
     backoff->until = g_get_monotonic_time() + SECONDS((1 << MIN(backoff->failures, 8)) - 1);
     backoff->failures++;
+}
+
+/* The ports of an adapter are endpoints of their own, and share the node's allowance. */
+static inline unsigned endpoint_errands(const struct endpoint *endpoint)
+{
+    const struct identity *identity = &endpoint->identity;
+
+    return identity->type != NODE_SWITCH && identity->port_count > 1 ? 1 : ERRANDS_PER_NODE;
 }
 
 static inline bool endpoint_is_home(const struct endpoint *endpoint)

@@ -51,9 +51,10 @@ static void put_totals(GString *text, const struct port *port)
         put(text, totals->total[id]);
         put(text, totals->last[id]);
     }
-    if (totals->filed || totals->word_bytes) {
+    if (totals->filed || totals->word_bytes || (port->up_on && !port->linked_on)) {
         put(text, totals->filed);
         put(text, totals->word_bytes);
+        put(text, (uint64_t)port->up_on);
     }
     g_string_append_c(text, '\n');
 }
@@ -244,8 +245,10 @@ static struct port *take_port(struct cursor *cursor, struct ledger *ledger)
     return node_port(node, (uint8_t)take(cursor, UINT8_MAX));
 }
 
-static void take_totals(struct cursor *cursor, struct totals *totals)
+static void take_totals(struct cursor *cursor, struct port *port)
 {
+    struct totals *totals = &port->totals;
+
     totals->known = (counter_set)take(cursor, COUNTERS_ALL);
     totals->wide = (counter_set)take(cursor, COUNTERS_ALL);
     totals->saturations = take(cursor, UINT64_MAX);
@@ -257,12 +260,13 @@ static void take_totals(struct cursor *cursor, struct totals *totals)
     if (*cursor->at == ' ') {
         totals->filed = (counter_set)take(cursor, COUNTERS_ALL);
         totals->word_bytes = (uint8_t)take(cursor, UINT8_MAX);
+        port->up_on = (int64_t)take(cursor, INT64_MAX);
     }
 }
 
 static void parse_port(struct cursor *cursor, struct ledger *ledger)
 {
-    take_totals(cursor, &take_port(cursor, ledger)->totals);
+    take_totals(cursor, take_port(cursor, ledger));
 }
 
 static struct device *take_device(struct cursor *cursor, struct ledger *ledger)
@@ -276,7 +280,7 @@ static void parse_device(struct cursor *cursor, struct ledger *ledger)
 {
     struct node *node = take_device(cursor, ledger)->node;
 
-    take_totals(cursor, &node_port(node, (uint8_t)take(cursor, UINT8_MAX))->totals);
+    take_totals(cursor, node_port(node, (uint8_t)take(cursor, UINT8_MAX)));
 }
 
 static void parse_tally(struct cursor *cursor, struct ledger *ledger)

@@ -89,7 +89,8 @@ static void start_serving(struct survey *survey)
         announce_readiness(survey);
         roster_await_opening(survey->roster, g_get_monotonic_time() + OPENING_PATIENCE);
     }
-    survey->options.ports_opened(survey->options.data);
+    if (survey->options.ports_opened)
+        survey->options.ports_opened(survey->options.data);
     announce_readiness(survey);
 }
 

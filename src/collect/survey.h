@@ -8,9 +8,10 @@
 
 struct survey_options {
     struct settings settings;
-    const char *port_list; /* NULL to serve the local ports */
-    const char *state_file;
-    /* Called from another thread once the ports are open and root's rights are no longer needed. */
+    const char *port_list;  /* NULL to serve the local ports */
+    const char *state_file; /* NULL to save nothing */
+    /* Called from another thread once the ports are open and root's rights are no longer needed.
+     * May be NULL. */
     void (*ports_opened)(void *data);
     void *data;
 };

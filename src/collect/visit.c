@@ -3,24 +3,8 @@
 #include "collect/bank.h"
 #include "collect/errand.h"
 #include "collect/knock.h"
+#include "collect/purge.h"
 #include "collect/read.h"
-
-static void step_check_address(struct endpoint *endpoint)
-{
-    const struct site *site = endpoint->site;
-
-    /* Nothing from another node could be believed without NodeInfo. */
-    if (!endpoint->visit.lid || !site->engine ||
-        !(endpoint_is_home(endpoint) || site_may_send_smp(site)))
-        visit_fail(endpoint, FAILURE_NO_ADDRESS);
-}
-
-static void step_bank(struct endpoint *endpoint)
-{
-    site_lock(endpoint->site);
-    bank_readings(endpoint);
-    site_unlock(endpoint->site);
-}
 
 static void step_prove_if_in_doubt(struct endpoint *endpoint)
 {
@@ -132,12 +116,17 @@ static void start_clearing(struct endpoint *endpoint)
 
 static void start(struct endpoint *endpoint, int64_t now)
 {
+    bool may_clear;
+
     /* The LID is fixed for the visit, so that one proof covers all of its readings. */
     endpoint->visit = (struct visit){ .lid = endpoint->lid, .began_at = now };
     g_ptr_array_set_size(endpoint->visiting, 0);
     /* The two kinds take turns, so that neither starves the other. */
-    if (endpoint->orders.length && !(endpoint->waiting->len && endpoint->last_visit_cleared))
+    may_clear = !(endpoint->waiting->len && endpoint->last_visit_cleared);
+    if (may_clear && endpoint->orders.length)
         start_clearing(endpoint);
+    else if (may_clear && endpoint->purges_left)
+        purge_start(endpoint);
     else if (endpoint->waiting->len)
         start_reading(endpoint);
 }

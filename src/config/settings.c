@@ -2,11 +2,13 @@
 
 #include <string.h>
 
+#include "config/health.h"
 #include "config/source.h"
 #include "model/text.h"
 #include "model/watch.h"
 
 #define MAIN_GROUP "agent"
+#define RULE_GROUP "rule "
 
 enum { DISCOVERY_SECONDS_DEFAULT = 300, DISCOVERY_SECONDS_MAX = 3600 };
 
@@ -15,11 +17,13 @@ struct settings settings_default(void)
     return (struct settings){ .clear = CLEAR_PORTS,
                               .timeout_ms = TIMEOUT_MS_DEFAULT,
                               .thresholds = thresholds_default(),
+                              .rules = rules_default(),
                               .discovery_seconds = DISCOVERY_SECONDS_DEFAULT };
 }
 
 void settings_clear(struct settings *settings)
 {
+    g_strfreev(settings->rules.ignored);
     g_strfreev(settings->devices.include);
     g_strfreev(settings->devices.exclude);
     g_strfreev(settings->fabric_ports);
@@ -142,9 +146,9 @@ static char *set_row(struct settings *settings, const char *group, const char *k
                        ? NULL
                        : g_strdup_printf("bad value \"%s\"; expected %s", value, rows[i].expected);
     }
-    return g_strdup(knows_group
-                        ? "unknown key"
-                        : "unknown group; expected [agent], [devices], [fabric] or [hiwat]");
+    return g_strdup(knows_group ? "unknown key"
+                                : "unknown group; expected [agent], [devices], [fabric], [health], "
+                                  "[rule NAME] or [hiwat]");
 }
 
 static char *set_hiwat(struct settings *settings, const char *key, const char *value)
@@ -171,6 +175,10 @@ static char *set_any(struct settings *settings, const char *group, const char *k
     if (length > 1 && value[0] == '"' && value[length - 1] == '"')
         value[0] = value[length - 1] = ' ';
     g_strstrip(value);
+    if (g_ascii_strcasecmp(group, "health") == 0)
+        return health_set(&settings->rules, key, value);
+    if (g_ascii_strncasecmp(group, RULE_GROUP, strlen(RULE_GROUP)) == 0)
+        return health_set_rule(&settings->rules, group + strlen(RULE_GROUP), key, value);
     return g_ascii_strcasecmp(group, "hiwat") == 0 ? set_hiwat(settings, key, value)
                                                    : set_row(settings, group, key, value);
 }

@@ -4,7 +4,11 @@
 #include <glib.h>
 #include <stdbool.h>
 
+#include "health/rules.h"
 #include "host/sysfs.h"
+
+/* Below $PCP_SYSCONF_DIR. */
+#define SETTINGS_FILE "infiniband/pmdaib.conf"
 
 /* Whose counters the agent may clear of its own accord. */
 enum clear_scope { CLEAR_PORTS, CLEAR_ALL, CLEAR_NONE };
@@ -15,6 +19,7 @@ struct settings {
     uint64_t m_key;
     struct thresholds thresholds;
     struct device_filter devices;
+    struct rules rules;
     bool fabric;
     char **fabric_ports; /* as device:port; NULL for every InfiniBand port */
     char *name_map;      /* NULL for the usual place */

@@ -4,6 +4,7 @@
 
 /* ClassPortInfo's masks. */
 enum {
+    HAS_ALL_PORTS = 0x100,
     HAS_CASTS = 0x200,
     HAS_WIDE_DATA = HAS_CASTS | 0x400,
     HAS_XMIT_WAIT = 0x1000,
@@ -40,7 +41,8 @@ struct perf_offer perf_read_offer(const uint8_t *packet)
                        ((mask & HAS_CASTS) ? COUNTERS_CASTS : 0) |
                        ((mask2 & HAS2_WIDE_ERRORS) ? all & ~COUNTERS_DATA : 0);
 
-    return (struct perf_offer){ .from = { [PERF_NARROW] = all & ~wide, [PERF_WIDE] = wide } };
+    return (struct perf_offer){ .from = { [PERF_NARROW] = all & ~wide, [PERF_WIDE] = wide },
+                                .has_all_ports = mask & HAS_ALL_PORTS };
 }
 
 void perf_ask_counters(struct mad_request *request, uint16_t lid, uint8_t port,

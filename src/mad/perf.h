@@ -13,6 +13,7 @@ enum perf_attribute {
 /* The attribute that each counter is taken from: the wide one wherever it is offered. */
 struct perf_offer {
     counter_set from[PERF_ATTRIBUTE_COUNT];
+    bool has_all_ports; /* port 255 stands for them all */
 };
 
 void perf_ask_offer(struct mad_request *request, uint16_t lid);

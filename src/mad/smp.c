@@ -7,6 +7,9 @@
 /* PortInfo's masks. */
 enum { HAS_EXTENDED_SPEEDS = 0x4000, HAS_MASK2 = 0x8000, HAS2_XDR = 0x800 | 0x1000 };
 
+/* In LinkSpeedExtEnabled, a code and not a mask. */
+enum { EXTENDED_DISABLED = 30 };
+
 enum { PERMISSIVE_LID = 0xffff, VENDOR_MELLANOX = 0x2c9 };
 
 /* libibmad has no field for the second byte of a path, nor, before version 49, for XDR. */
@@ -85,28 +88,33 @@ static uint16_t meanings_of(uint32_t mask, const uint8_t *meanings)
 /* Each later generation of speed fields overrides the earlier ones, where the masks announce it. */
 static void read_speeds(const uint8_t *port_info, struct link *link)
 {
+    uint32_t extended_enabled = field(port_info, IB_PORT_LINK_SPEED_EXT_ENABLED_F);
     const struct {
         bool valid;
-        uint32_t active, supported;
+        uint32_t active, supported, enabled;
         const uint8_t *meanings;
     } generations[] = {
         { true, field(port_info, IB_PORT_LINK_SPEED_ACTIVE_F),
-          field(port_info, IB_PORT_LINK_SPEED_SUPPORTED_F), basic_speeds },
+          field(port_info, IB_PORT_LINK_SPEED_SUPPORTED_F),
+          field(port_info, IB_PORT_LINK_SPEED_ENABLED_F), basic_speeds },
         { link->capabilities & HAS_EXTENDED_SPEEDS,
           field(port_info, IB_PORT_LINK_SPEED_EXT_ACTIVE_F),
-          field(port_info, IB_PORT_LINK_SPEED_EXT_SUPPORTED_F), extended_speeds },
+          field(port_info, IB_PORT_LINK_SPEED_EXT_SUPPORTED_F),
+          extended_enabled == EXTENDED_DISABLED ? 0 : extended_enabled, extended_speeds },
         { (link->capabilities2 & HAS2_XDR) == HAS2_XDR, (port_info[SPEED_EXT2_BYTE] >> 5) & 3U,
-          (port_info[SPEED_EXT2_BYTE] >> 3) & 3U, extended2_speeds },
+          (port_info[SPEED_EXT2_BYTE] >> 3) & 3U, port_info[SPEED_EXT2_BYTE] & 7U,
+          extended2_speeds },
     };
 
     link->speed = SPEED_UNKNOWN;
-    link->supported_speeds = 0;
+    link->supported_speeds = link->enabled_speeds = 0;
     for (unsigned i = 0; i < G_N_ELEMENTS(generations); i++) {
         if (!generations[i].valid)
             continue;
         if (generations[i].active)
             link->speed = meaning_of(generations[i].active, generations[i].meanings);
         link->supported_speeds |= meanings_of(generations[i].supported, generations[i].meanings);
+        link->enabled_speeds |= meanings_of(generations[i].enabled, generations[i].meanings);
     }
 }
 
@@ -133,6 +141,7 @@ struct link smp_read_link(const uint8_t *port_info, const struct link *base)
     link.lanes = meaning_of(field(port_info, IB_PORT_LINK_WIDTH_ACTIVE_F), lanes_by_bit);
     link.supported_lanes =
         meanings_of(field(port_info, IB_PORT_LINK_WIDTH_SUPPORTED_F), lanes_by_bit);
+    link.enabled_lanes = meanings_of(field(port_info, IB_PORT_LINK_WIDTH_ENABLED_F), lanes_by_bit);
     read_speeds(port_info, &link);
     return link;
 }

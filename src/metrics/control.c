@@ -21,6 +21,24 @@ static bool read_hiwat(const struct metric *metric, const void *subject, struct 
     return metric_give_number(metric, *(const uint32_t *)subject, value);
 }
 
+static bool read_clear_result(const struct metric *metric, const void *subject, struct view *view,
+                              pmAtomValue *value)
+{
+    return metric_give_text(port_clear_result(subject, view->now), value);
+}
+
+static bool read_clear_pending(const struct metric *metric, const void *subject, struct view *view,
+                               pmAtomValue *value)
+{
+    return metric_give_number(metric, ledger_count_pending_clears(view->ledger), value);
+}
+
+static bool read_clear_state(const struct metric *metric, const void *subject, struct view *view,
+                             pmAtomValue *value)
+{
+    return metric_give_text(ledger_count_pending_clears(view->ledger) ? "busy" : "idle", value);
+}
+
 /* clang-format off */
 static const struct metric port_rows[] = {
     { "control.query_timeout", CLUSTER_CONTROL, 0, PM_TYPE_32, PM_SEM_DISCRETE, UNIT_MILLISECONDS,
@@ -55,6 +73,24 @@ static const struct metric fabric_rows[] = {
       .summary = "Store errors, traffic or all to zero those counters of the fabric port",
       .detail = "As infiniband.control.reset, for any port of the fabric. Nothing else clears "
                 "there, unless the settings say clear = all." },
+    { "control.clear.result", CLUSTER_CONTROL, 104, PM_TYPE_STRING, PM_SEM_INSTANT, UNIT_TEXT,
+      .read = read_clear_result, .source = "the readings before and after the Set",
+      .summary = "What came of the last clear of the port's node",
+      .detail = "The word pending or cleared, or why it failed. It has no value before a clear." },
+};
+
+static const struct metric clear_rows[] = {
+    { "control.clear.nodes", CLUSTER_CONTROL, 102, PM_TYPE_STRING, PM_SEM_INSTANT, UNIT_TEXT,
+      .read = read_clear_state, .store = STORE_CLEAR,
+      .source = "a Set of PortCounters and PortCountersExtended",
+      .summary = "Store node GUIDs, or all, to zero the error counters of those nodes of the fabric",
+      .detail = "This is what \"pcp ib clear\" uses. The store returns at once, and the hardware, "
+                "the totals and the health findings are cleared in the background. Only root may "
+                "store. The value is busy or idle." },
+    { "control.clear.pending", CLUSTER_CONTROL, 103, PM_TYPE_U32, PM_SEM_INSTANT, UNIT_NUMBER,
+      .read = read_clear_pending, .source = "the agent's own count",
+      .summary = "Fabric ports that are still to be cleared",
+      .detail = "When it is 0, infiniband.control.clear.result is final for every port." },
 };
 /* clang-format on */
 
@@ -63,4 +99,5 @@ void add_control_metrics(GArray *table)
     add_rows(table, DOMAIN_PORT, port_rows, G_N_ELEMENTS(port_rows));
     add_rows(table, DOMAIN_HIWAT, hiwat_rows, G_N_ELEMENTS(hiwat_rows));
     add_rows(table, DOMAIN_FABRIC, fabric_rows, G_N_ELEMENTS(fabric_rows));
+    add_rows(table, DOMAIN_NONE, clear_rows, G_N_ELEMENTS(clear_rows));
 }

@@ -62,7 +62,7 @@ static bool read_counter_select(const struct metric *metric, const void *subject
 
 /* clang-format off */
 static const struct metric rows[] = {
-    { "port.source", CLUSTER_PORT, 100, PM_TYPE_STRING, PM_SEM_DISCRETE, UNIT_TEXT,
+    { "port.source", CLUSTER_PORT, 200, PM_TYPE_STRING, PM_SEM_DISCRETE, UNIT_TEXT,
       .needs = FACET(FACET_DATA), .read = read_source, .source = "the agent's own choice",
       .summary = "Where the port's counters come from",
       .detail = "mad while the port answers performance MADs, else sysfs. A plane of a multi-plane "

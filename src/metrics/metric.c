@@ -108,7 +108,7 @@ bool metric_give_guid(const struct metric *metric, uint64_t guid, struct view *v
 {
     if (!guid || metric->type != PM_TYPE_STRING)
         return metric_give_nonzero(metric, guid, value);
-    g_snprintf(view->text, sizeof(view->text), "%04x:%04x:%04x:%04x", (uint16_t)(guid >> 48),
-               (uint16_t)(guid >> 32), (uint16_t)(guid >> 16), (uint16_t)guid);
-    return metric_give_text(view->text, value);
+    g_string_printf(view->text, "%04x:%04x:%04x:%04x", (uint16_t)(guid >> 48),
+                    (uint16_t)(guid >> 32), (uint16_t)(guid >> 16), (uint16_t)guid);
+    return metric_give_text(view->text->str, value);
 }

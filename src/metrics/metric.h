@@ -3,8 +3,7 @@
 
 #include <pcp/pmapi.h>
 
-#include "model/ledger.h"
-#include "model/watch.h"
+#include "health/judge.h"
 
 enum { AGENT_DOMAIN = 91 };
 
@@ -24,6 +23,7 @@ enum cluster {
     CLUSTER_FABRIC_IDENTITY,
     CLUSTER_FABRIC_COUNTERS,
     CLUSTER_FABRIC_PORT,
+    CLUSTER_HEALTH,
     CLUSTER_HW = 1024, /* and on, HW_NUMBERS items for each scope */
 };
 
@@ -48,7 +48,11 @@ struct view {
     const struct ledger *ledger;
     struct horizon ports, fabric;
     int64_t now;
-    char text[512]; /* room for the string being returned */
+    const struct rules *rules;
+    bool wants_fabric;
+    bool has_census[DOMAIN_COUNT];
+    struct census censuses[DOMAIN_COUNT];
+    GString *text; /* room for the string being returned */
 };
 
 struct metric;
@@ -57,7 +61,7 @@ struct metric;
 typedef bool metric_reader(const struct metric *metric, const void *subject, struct view *view,
                            pmAtomValue *value);
 
-enum store_kind { STORE_NONE, STORE_TIMEOUT, STORE_HIWAT, STORE_RESET };
+enum store_kind { STORE_NONE, STORE_TIMEOUT, STORE_HIWAT, STORE_RESET, STORE_CLEAR };
 
 struct metric {
     const char *name; /* below "infiniband." */
@@ -68,6 +72,7 @@ struct metric {
     enum domain domain;
     need_set needs;       /* what must be read afresh for it */
     file_set files;       /* the same, of a local port or adapter that MADs do not serve */
+    unsigned sums_up;     /* a bit for each other domain whose instances all have those needs */
     counter_set counters; /* the sum of which it is */
     enum store_kind store;
     const char *tally; /* the file that it is, interned; or NULL */

@@ -1,5 +1,6 @@
 /* port.* and fabric.port.*, apart from the counters: address, link, load and neighbour. */
 #include "metrics/rows.h"
+#include "model/text.h"
 
 /* The port, if the facets that the metric needs of it are fresh. */
 static const struct port *port_of(const struct metric *metric, const void *subject,
@@ -56,13 +57,10 @@ static bool read_lid(const struct metric *metric, const void *subject, struct vi
 static bool read_state(const struct metric *metric, const void *subject, struct view *view,
                        pmAtomValue *value)
 {
-    static const struct link down = { .state = STATE_DOWN };
-    const struct link *link = link_of(metric, subject, view);
+    const struct port *port = subject_port(metric->domain, subject);
+    const struct link *link =
+        port ? subject_link(metric->domain, port, view_horizon(view, metric)) : NULL;
 
-    /* An adapter whose cable is pulled cannot say so itself. */
-    if (!link && metric->domain == DOMAIN_FABRIC &&
-        port_far_end_is_down(subject, view->fabric.since[FACET_LINK]))
-        link = &down;
     return link && metric_give_text(link_state_name(link), value);
 }
 
@@ -78,9 +76,8 @@ static bool read_rate(const struct metric *metric, const void *subject, struct v
                       pmAtomValue *value)
 {
     const struct link *link = link_of(metric, subject, view);
-    uint64_t gbps = link ? (uint64_t)(link_lanes(link) * link_lane_gbps(link)) : 0;
 
-    return metric_give_nonzero(metric, gbps, value);
+    return link && metric_give_nonzero(metric, link_gbps(link), value);
 }
 
 static bool read_speed(const struct metric *metric, const void *subject, struct view *view,
@@ -90,8 +87,8 @@ static bool read_speed(const struct metric *metric, const void *subject, struct 
 
     if (!link || link_lane_gbps(link) <= 0)
         return false;
-    g_snprintf(view->text, sizeof(view->text), "%.1f Gbps", link_lane_gbps(link));
-    return metric_give_text(view->text, value);
+    g_string_printf(view->text, "%.1f Gbps", link_lane_gbps(link));
+    return metric_give_text(view->text->str, value);
 }
 
 static bool read_width(const struct metric *metric, const void *subject, struct view *view,
@@ -109,8 +106,8 @@ static bool read_capabilities(const struct metric *metric, const void *subject, 
 
     if (!link || !link->capabilities)
         return false;
-    link_capability_names(link, view->text, sizeof(view->text));
-    return metric_give_text(view->text, value);
+    link_capability_names(link, view->text);
+    return metric_give_text(view->text->str, value);
 }
 
 static bool read_capability_mask(const struct metric *metric, const void *subject,
@@ -237,10 +234,29 @@ static bool read_peer_port(const struct metric *metric, const void *subject, str
 static bool read_best_rate(const struct metric *metric, const void *subject, struct view *view,
                            pmAtomValue *value)
 {
-    const struct port *peer = peer_of(metric, subject, view), *port = subject;
-    uint64_t gbps = peer ? (uint64_t)link_best_gbps(&port->link, &peer->link) : 0;
+    const struct port *port = subject_port(metric->domain, subject);
+    const struct port *peer =
+        port ? subject_linked_peer(metric->domain, port, view_horizon(view, metric)) : NULL;
+    struct link best = peer ? link_best(&port->link, &peer->link) : (struct link){ 0 };
 
-    return metric_give_nonzero(metric, gbps, value);
+    return metric_give_nonzero(metric, link_gbps(&best), value);
+}
+
+static bool read_via(const struct metric *metric, const void *subject, struct view *view,
+                     pmAtomValue *value)
+{
+    return metric_give_text(ledger_via(view->ledger, subject), value);
+}
+
+static bool read_last_peer(const struct metric *metric, const void *subject, struct view *view,
+                           pmAtomValue *value)
+{
+    const struct port *far = ((const struct port *)subject)->last_peer;
+
+    if (!far || subject_linked_peer(DOMAIN_FABRIC, subject, &view->fabric))
+        return false;
+    g_string_printf(view->text, PORT_FORMAT, far->node->guid, far->number);
+    return metric_give_text(view->text->str, value);
 }
 
 static bool read_node_name(const struct metric *metric, const void *subject, struct view *view,
@@ -352,6 +368,11 @@ static const struct metric rows[] = {
       .summary = "Seconds since the port's counters were read",
       .detail = "Near 0 as a rule. It grows while the port is silent, and when there are too many "
                 "ports to read within one fetch." },
+    { "port.max_rate", CLUSTER_PORT, 100, PM_TYPE_32, PM_SEM_DISCRETE, UNIT_GBPS,
+      .needs = FACET(FACET_LINK) | NEED_PEER | NEED_PEER_LINK, .read = read_best_rate,
+      .source = "the supported widths and speeds in PortInfo",
+      .summary = "Best nominal rate in Gb/s that both ends of the link support",
+      .detail = "A link whose rate is lower is held back by its cable or by its configuration." },
     { "port.peer.name", CLUSTER_PORT, 4, PM_TYPE_STRING, PM_SEM_DISCRETE, UNIT_TEXT,
       .needs = NEED_PEER, .read = read_peer_name, .source = "NodeDescription",
       .summary = "Name of the node at the far end of the cable",
@@ -367,11 +388,6 @@ static const struct metric rows[] = {
 };
 
 static const struct metric fabric_rows[] = {
-    { "fabric.port.max_rate", CLUSTER_FABRIC_PORT, 100, PM_TYPE_32, PM_SEM_DISCRETE, UNIT_GBPS,
-      LINK, .read = read_best_rate, .source = "the supported widths and speeds in PortInfo",
-      .summary = "Best nominal rate in Gb/s that both ends of the link support",
-      .detail = "A link whose infiniband.fabric.port.rate is lower is held back by its cable or "
-                "by its configuration." },
     { "fabric.port.node.name", CLUSTER_FABRIC_PORT, 101, PM_TYPE_STRING, PM_SEM_DISCRETE, UNIT_TEXT,
       .read = read_node_name, .source = "NodeDescription",
       .summary = "Name of the node that the port belongs to",
@@ -380,6 +396,16 @@ static const struct metric fabric_rows[] = {
       .read = read_node_type, .source = "NodeType in NodeInfo",
       .summary = "Kind of node that the port belongs to",
       .detail = "CA (a channel adapter), Switch or Router." },
+    { "fabric.port.via", CLUSTER_FABRIC_PORT, 103, PM_TYPE_STRING, PM_SEM_DISCRETE, UNIT_TEXT,
+      .read = read_via, .source = "the last discovery",
+      .summary = "Local port through which the port is swept",
+      .detail = "Such as mlx5_0:1. It tells the subnets apart, and has no value for a port that "
+                "the last discovery did not reach." },
+    { "fabric.port.last_peer", CLUSTER_FABRIC_PORT, 104, PM_TYPE_STRING, PM_SEM_DISCRETE, UNIT_TEXT,
+      LINK, .read = read_last_peer, .source = "the last discovery that saw the cable",
+      .summary = "Port that the cable last led to, while the port is down or silent",
+      .detail = "As the name of its instance. It has no value while infiniband.fabric.port.peer "
+                "has one." },
 };
 /* clang-format on */
 
@@ -390,7 +416,7 @@ static void add_fabric_twin(GArray *table, struct metric row)
     row.name = g_intern_string(name);
     row.cluster = row.cluster == CLUSTER_IDENTITY ? CLUSTER_FABRIC_IDENTITY : CLUSTER_FABRIC_PORT;
     /* Discovery knows the peer, and it holds for as long as the link is up. */
-    if (row.needs == NEED_PEER)
+    if (row.needs & NEED_PEER)
         row.needs = FACET(FACET_LINK);
     add_rows(table, DOMAIN_FABRIC, &row, 1);
 }

@@ -13,6 +13,7 @@ void add_local_port_metrics(GArray *table);
 void add_tally_metrics(GArray *table);
 void add_switch_metrics(GArray *table);
 void add_control_metrics(GArray *table);
+void add_health_metrics(GArray *table);
 void add_sweep_metrics(GArray *table);
 
 /* Copies rows, giving each the same instance domain. */

@@ -33,15 +33,10 @@ static bool read_longest(const struct metric *metric, const void *subject, struc
 static bool read_complete(const struct metric *metric, const void *subject, struct view *view,
                           pmAtomValue *value)
 {
-    bool known = false, complete = true;
+    enum discovery discovery = ledger_discovery(view->ledger);
 
-    for (unsigned i = 0; i < view->ledger->subnets->len; i++) {
-        const struct subnet_status *subnet = view->ledger->subnets->pdata[i];
-
-        known |= subnet->active && subnet->discovery_took;
-        complete &= !subnet->active || subnet->complete;
-    }
-    return known && metric_give_number(metric, complete, value);
+    return discovery != DISCOVERY_NONE &&
+           metric_give_number(metric, discovery == DISCOVERY_COMPLETE, value);
 }
 
 static bool count_ports(const struct metric *metric, bool answered, const struct view *view,

@@ -37,6 +37,7 @@ GArray *metric_table_new(void)
     add_tally_metrics(table);
     add_switch_metrics(table);
     add_control_metrics(table);
+    add_health_metrics(table);
     add_sweep_metrics(table);
     g_array_sort(table, compare_names);
     return table;

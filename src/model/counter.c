@@ -1,5 +1,7 @@
 #include "model/counter.h"
 
+#include <string.h>
+
 /* clang-format off */
 const struct counter_row counter_rows[COUNTER_COUNT] = {
     /*                                                 byte, shift, bits, select bit */
@@ -47,6 +49,18 @@ const struct counter_row counter_rows[COUNTER_COUNT] = {
       "counters/multicast_rcv_packets" },
 };
 /* clang-format on */
+
+unsigned counter_named(const char *name)
+{
+    for (unsigned id = 0; name[0] && id < COUNTER_COUNT; id++) {
+        const struct counter_row *row = &counter_rows[id];
+
+        if (!strcasecmp(name, row->name) || !strcasecmp(name, row->hiwat_name) ||
+            !strcasecmp(name, strchr(row->file, '/') + 1))
+            return id;
+    }
+    return COUNTER_COUNT;
+}
 
 struct thresholds thresholds_default(void)
 {

@@ -66,6 +66,15 @@ struct counter_row {
 
 extern const struct counter_row counter_rows[COUNTER_COUNT];
 
+/* By its name, its instance of control.hiwat or its file, in any case; else COUNTER_COUNT. */
+unsigned counter_named(const char *name);
+
+/* What one count of a MAD is worth in the metrics' unit. */
+static inline unsigned counter_scale(unsigned id)
+{
+    return (COUNTER(id) & COUNTERS_BYTES) ? WORD_BYTES : 1;
+}
+
 /* The value at which the narrow form of a counter sticks. */
 static inline uint32_t counter_narrow_max(unsigned id)
 {

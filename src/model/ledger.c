@@ -74,6 +74,70 @@ struct device *ledger_device(struct ledger *ledger, const char *key)
     return device;
 }
 
+const struct link *subject_link(enum domain domain, const struct port *port,
+                                const struct horizon *horizon)
+{
+    static const struct link down = { .state = STATE_DOWN };
+
+    if (port_is_fresh(port, FACET(FACET_LINK), horizon))
+        return &port->link;
+    /* An adapter whose cable is pulled cannot say so itself. */
+    return domain == DOMAIN_FABRIC && port_far_end_is_down(port, horizon->since[FACET_LINK]) ? &down
+                                                                                             : NULL;
+}
+
+const struct port *subject_linked_peer(enum domain domain, const struct port *port,
+                                       const struct horizon *horizon)
+{
+    const struct port *peer;
+
+    if (!port_is_fresh(port, FACET(FACET_LINK), horizon))
+        return NULL;
+    if (domain == DOMAIN_FABRIC)
+        return port->peer;
+    peer = port_current_peer(port, horizon);
+    return peer && port_is_fresh(peer, FACET(FACET_LINK), horizon) ? peer : NULL;
+}
+
+enum discovery ledger_discovery(const struct ledger *ledger)
+{
+    bool known = false, complete = true;
+
+    for (unsigned i = 0; i < ledger->subnets->len; i++) {
+        const struct subnet_status *subnet = ledger->subnets->pdata[i];
+
+        known |= subnet->active && subnet->discovery_took;
+        complete &= !subnet->active || subnet->complete;
+    }
+    if (!known)
+        return DISCOVERY_NONE;
+    return complete ? DISCOVERY_COMPLETE : DISCOVERY_PARTIAL;
+}
+
+const char *ledger_via(const struct ledger *ledger, const struct port *port)
+{
+    for (unsigned i = 0; i < ledger->subnets->len; i++) {
+        const struct subnet_status *subnet = ledger->subnets->pdata[i];
+
+        if (subnet->sweeper == port->sweeper)
+            return subnet->via;
+    }
+    return NULL;
+}
+
+unsigned ledger_count_pending_clears(const struct ledger *ledger)
+{
+    int64_t now = g_get_monotonic_time();
+    unsigned count = 0;
+
+    for (unsigned number = 0; number < ledger_instance_limit(ledger, DOMAIN_FABRIC); number++) {
+        const struct port *port = ledger_subject(ledger, DOMAIN_FABRIC, number);
+
+        count += port && g_strcmp0(port_clear_result(port, now), CLEAR_PENDING) == 0;
+    }
+    return count;
+}
+
 static const char *alias_or(const struct ledger *ledger, const struct node *node, const char *own)
 {
     const char *alias = ledger->aliases ? g_hash_table_lookup(ledger->aliases, &node->guid) : NULL;

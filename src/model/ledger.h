@@ -28,6 +28,13 @@ static inline struct port *subject_port(enum domain domain, const void *subject)
     return domain == DOMAIN_FABRIC ? (struct port *)subject : ((const struct watch *)subject)->port;
 }
 
+/* The port's link if it is fresh, or is known from the far end to be down; else NULL. */
+const struct link *subject_link(enum domain domain, const struct port *port,
+                                const struct horizon *horizon);
+/* The port's peer if the links of both are known; else NULL. */
+const struct port *subject_linked_peer(enum domain domain, const struct port *port,
+                                       const struct horizon *horizon);
+
 struct instance {
     char *name;
     int number;
@@ -45,7 +52,9 @@ struct activity {
 
 /* How the sweeping of the subnet behind one local port is going. Times are 0 while unknown. */
 struct subnet_status {
-    bool active; /* false while the port is down, or another sweeps for it */
+    const void *sweeper; /* as its ports have it */
+    const char *via;     /* the local port's name */
+    bool active;         /* false while the port is down, or another sweeps for it */
     bool complete;
     int64_t sweep_took, discovery_took;
 };
@@ -61,7 +70,8 @@ struct ledger {
     struct activity activity;
     GPtrArray *subnets; /* of struct subnet_status */
     bool discovering;
-    GHashTable *aliases; /* the node name map; NULL if there is none */
+    unsigned clears_asked; /* rises when ports are marked as awaiting one */
+    GHashTable *aliases;   /* the node name map; NULL if there is none */
 };
 
 struct ledger *ledger_new(const struct thresholds *thresholds);
@@ -73,6 +83,14 @@ void ledger_free(struct ledger *ledger);
 struct node *ledger_node(struct ledger *ledger, uint64_t guid);
 /* The record of a local device, made if need be. */
 struct device *ledger_device(struct ledger *ledger, const char *key);
+
+/* The worst of the last discoveries of the subnets that are swept. */
+enum discovery { DISCOVERY_NONE, DISCOVERY_PARTIAL, DISCOVERY_COMPLETE };
+enum discovery ledger_discovery(const struct ledger *ledger);
+
+/* The local port through which a fabric port is swept; or NULL. */
+const char *ledger_via(const struct ledger *ledger, const struct port *port);
+unsigned ledger_count_pending_clears(const struct ledger *ledger);
 
 /* The node's name in the node name map, else its own; NULL if it has neither. */
 const char *ledger_node_name(const struct ledger *ledger, const struct node *node);

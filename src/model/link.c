@@ -1,6 +1,5 @@
 #include "model/link.h"
 
-#include <glib.h>
 #include <string.h>
 
 static const struct {
@@ -31,17 +30,33 @@ double link_lane_gbps(const struct link *link)
     return link_is_up(link) ? speeds[link->speed].nominal_gbps : 0;
 }
 
+unsigned link_gbps(const struct link *link)
+{
+    return (unsigned)(link_lanes(link) * link_lane_gbps(link));
+}
+
 double link_bytes_per_second(const struct link *link)
 {
     return link_lanes(link) * speeds[link->speed].data_gbps * 1e9 / 8;
 }
 
-double link_best_gbps(const struct link *one, const struct link *other)
+struct link link_best(const struct link *one, const struct link *other)
 {
-    int lanes = g_bit_nth_msf(one->supported_lanes & other->supported_lanes, -1);
-    int speed = g_bit_nth_msf(one->supported_speeds & other->supported_speeds, -1);
+    return (struct link){
+        .physical_state = PHYSICAL_LINK_UP,
+        .lanes = (uint8_t)g_bit_nth_msf((one->supported_lanes & other->supported_lanes) | 1U, -1),
+        .speed = (uint8_t)g_bit_nth_msf((one->supported_speeds & other->supported_speeds) | 1U, -1),
+    };
+}
 
-    return lanes > 0 && speed > 0 ? lanes * speeds[speed].nominal_gbps : 0;
+bool link_is_below(const struct link *link, const struct link *best)
+{
+    return (link->lanes && link->lanes < best->lanes) || (link->speed && link->speed < best->speed);
+}
+
+const char *link_speed_name(const struct link *link)
+{
+    return link->speed ? speeds[link->speed].name : "?";
 }
 
 enum link_speed link_speed_named(const char *name)
@@ -69,7 +84,7 @@ const char *link_physical_state_name(const struct link *link)
     return link->physical_state < G_N_ELEMENTS(names) ? names[link->physical_state] : NULL;
 }
 
-void link_capability_names(const struct link *link, char *text, size_t size)
+void link_capability_names(const struct link *link, GString *text)
 {
     /* Users' rules match the words that the stock agent gave, its misspelling included. */
     static const char *const names[] = {
@@ -96,12 +111,8 @@ void link_capability_names(const struct link *link, char *text, size_t size)
         [25] = "ClientRegistration",
     };
 
-    text[0] = '\0';
-    for (unsigned bit = 0; bit < G_N_ELEMENTS(names); bit++) {
-        if (!names[bit] || !(link->capabilities & (1U << bit)))
-            continue;
-        if (text[0])
-            g_strlcat(text, ",", size);
-        g_strlcat(text, names[bit], size);
-    }
+    g_string_truncate(text, 0);
+    for (unsigned bit = 0; bit < G_N_ELEMENTS(names); bit++)
+        if (names[bit] && (link->capabilities & (1U << bit)))
+            g_string_append(g_string_append(text, text->len ? "," : ""), names[bit]);
 }

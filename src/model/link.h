@@ -1,8 +1,8 @@
 /* A port's address, state, width and speed, whichever source gave them. */
 #pragma once
 
+#include <glib.h>
 #include <stdbool.h>
-#include <stddef.h>
 #include <stdint.h>
 
 enum link_speed {
@@ -33,6 +33,7 @@ struct link {
     uint8_t lanes;                              /* 0 if unknown */
     uint8_t speed;                              /* enum link_speed */
     uint16_t supported_lanes, supported_speeds; /* a bit for each count, and for each link_speed */
+    uint16_t enabled_lanes, enabled_speeds;     /* likewise */
 };
 
 /* The LID if it can address a port, else 0. Unconfigured ports hold 0 or 0xffff. */
@@ -51,13 +52,16 @@ static inline bool link_is_up(const struct link *link)
 /* Whether two readings would give a client the same values. */
 bool link_equal(const struct link *a, const struct link *b);
 
-/* These three are 0 when the link is down or its width or speed is unknown. */
+/* These four are 0 when the link is down or its width or speed is unknown. */
 unsigned link_lanes(const struct link *link);
 double link_lane_gbps(const struct link *link);        /* nominal: 14 for FDR */
+unsigned link_gbps(const struct link *link);           /* the same, over all lanes */
 double link_bytes_per_second(const struct link *link); /* of data, after line coding */
 
-/* The nominal Gb/s of the best width and speed that both ends support; 0 if unknown. */
-double link_best_gbps(const struct link *one, const struct link *other);
+/* A link with the best width and speed that both ends support. Either is 0 if unknown. */
+struct link link_best(const struct link *one, const struct link *other);
+/* Whether it is known to be narrower or slower than another. */
+bool link_is_below(const struct link *link, const struct link *best);
 
 /* 0 for a code that stands for no size. */
 static inline unsigned link_mtu_bytes(unsigned code)
@@ -67,8 +71,10 @@ static inline unsigned link_mtu_bytes(unsigned code)
 
 /* The speed with a name such as "EDR", or SPEED_UNKNOWN. */
 enum link_speed link_speed_named(const char *name);
+/* Such as "EDR"; "?" if unknown. */
+const char *link_speed_name(const struct link *link);
 const char *link_state_name(const struct link *link);
 /* NULL for a code that has no name. */
 const char *link_physical_state_name(const struct link *link);
 /* Writes the names of the capability bits, with commas between. */
-void link_capability_names(const struct link *link, char *text, size_t size);
+void link_capability_names(const struct link *link, GString *text);

@@ -1,5 +1,6 @@
 #include "model/port.h"
 
+#include <errno.h>
 #include <math.h>
 
 #include "model/device.h"
@@ -27,6 +28,8 @@ static void port_free(gpointer data)
         return;
     g_free(port->far_end);
     g_free(port->files);
+    g_free(port->clear);
+    g_clear_pointer(&port->tracks, g_ptr_array_unref);
     g_free(port);
 }
 
@@ -198,6 +201,10 @@ struct totals_change port_add_reading(struct port *port, const struct reading *r
 
 void port_set_link(struct port *port, const struct link *link, int64_t now)
 {
+    if (port->link.state && link->state != port->link.state)
+        port->state_changed_at = now;
+    if (link_is_up(link))
+        port->up_on = g_get_real_time() / G_TIME_SPAN_SECOND;
     port->link = *link;
     port->fresh_at[FACET_LINK] = now;
     if (!link_is_up(link))
@@ -218,6 +225,28 @@ void port_reset(struct port *port, counter_set counters, counter_set zeroed)
         port->files->parked.known &= ~counters;
     if (counters & COUNTERS_BYTES)
         port->load.at = 0;
+}
+
+const char *port_clear_result(const struct port *port, int64_t now)
+{
+    if (!port->clear)
+        return NULL;
+    switch (-port->clear->result) {
+    case 0:
+        return CLEAR_DONE;
+    case EINPROGRESS:
+        return now < port->clear->deadline ? CLEAR_PENDING : "was not reached in time";
+    case ENOLINK:
+        return CLEAR_NO_LINK;
+    case ETIMEDOUT:
+        return "does not answer";
+    case EREMOTEIO:
+        return "refuses or ignores the clear";
+    case EBUSY:
+        return "is being cleared already";
+    default:
+        return "cannot be reached";
+    }
 }
 
 bool port_follows(const struct port *port, const struct port *peer)
@@ -254,8 +283,7 @@ uint64_t port_far_end_sum(const struct port *port, counter_set counters)
     uint64_t sum = 0;
 
     for_each_counter (id, counters)
-        sum += port->far_end->total[id - CTR_XMIT_DATA] *
-               ((COUNTER(id) & COUNTERS_BYTES) ? WORD_BYTES : 1);
+        sum += port->far_end->total[id - CTR_XMIT_DATA] * counter_scale(id);
     return sum;
 }
 

@@ -72,13 +72,18 @@ struct reset {
 
 struct port {
     struct node *node;
-    struct port *peer;      /* NULL while unknown */
-    struct port *last_peer; /* as discovery last saw it */
-    const void *sweeper;    /* the site whose fabric it belongs to, or NULL */
-    int64_t linked_on;      /* Unix time when discovery last saw a link; 0 if not a fabric port */
-    struct reset *reset;    /* NULL unless one is being stored */
-    const char *last_reset; /* the group's name, or NULL */
+    struct port *peer;        /* NULL while unknown */
+    struct port *last_peer;   /* as discovery last saw it */
+    const void *sweeper;      /* the site whose fabric it belongs to, or NULL */
+    int64_t linked_on;        /* Unix time when discovery last saw a link; 0 if not a fabric port */
+    int64_t up_on;            /* Unix time when its link was last read as up; else 0 */
+    int64_t state_changed_at; /* 0 if its link has had one state since it was first read */
+    GPtrArray *tracks;        /* for its health; NULL until a counter rises */
+    struct reset *clear;      /* the last one of its whole node; NULL if there has been none */
+    struct reset *reset;      /* NULL unless one is being stored */
+    const char *last_reset;   /* the group's name, or NULL */
     uint64_t guid;
+    counter_set has_history; /* read in this run */
     uint8_t number;
     bool refuses_counters;
     bool being_cleared; /* only the collector that clears it may add readings meanwhile */
@@ -135,6 +140,13 @@ void port_set_link(struct port *port, const struct link *link, int64_t now);
 /* Makes facets unknown, apart from what someone has read of them since a time. */
 void port_lapse(struct port *port, facet_set facets, int64_t since);
 void port_reset(struct port *port, counter_set counters, counter_set zeroed);
+
+/* How the last clear of the port's node went for it: "pending", "cleared" or why not; or NULL. */
+const char *port_clear_result(const struct port *port, int64_t now);
+
+#define CLEAR_PENDING "pending"
+#define CLEAR_DONE "cleared"
+#define CLEAR_NO_LINK "has no link"
 
 /* Brings far_end up to the peer's totals. True if the saved far_end is void from now on. */
 bool port_follow_peer(struct port *port);

@@ -38,3 +38,23 @@ bool text_to_number(const char *text, uint64_t min, uint64_t max, uint64_t *numb
 {
     return g_ascii_string_to_unsigned(text, 10, min, max, number, NULL);
 }
+
+bool text_to_seconds(const char *text, uint64_t max, uint64_t *seconds)
+{
+    static const struct {
+        const char *name;
+        unsigned seconds;
+    } units[] = {
+        { "", 1 }, { "s", 1 }, { "m", 60 }, { "min", 60 }, { "h", 3600 }, { "d", 86400 }
+    };
+    size_t length = strspn(text, G_CSET_DIGITS);
+    g_autofree char *digits = g_strndup(text, length);
+
+    for (unsigned i = 0; i < G_N_ELEMENTS(units); i++)
+        if (g_ascii_strcasecmp(text + length + strspn(text + length, " "), units[i].name) == 0 &&
+            text_to_number(digits, 0, max / units[i].seconds, seconds)) {
+            *seconds *= units[i].seconds;
+            return true;
+        }
+    return false;
+}

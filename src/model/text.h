@@ -6,6 +6,8 @@
 #include <stdint.h>
 
 #define GUID_FORMAT "0x%016" G_GINT64_MODIFIER "x"
+/* A node's GUID and a number, as fabric ports are named. */
+#define PORT_FORMAT GUID_FORMAT ":%u"
 
 /* A trimmed copy of up to `size` bytes, as UTF-8 with nothing that a terminal would act on. */
 char *text_printable(const char *bytes, size_t size);
@@ -13,3 +15,5 @@ char *text_printable(const char *bytes, size_t size);
 bool text_to_guid(const char *text, uint64_t *guid);
 /* Reads a whole decimal number from min to max. */
 bool text_to_number(const char *text, uint64_t min, uint64_t max, uint64_t *number);
+/* Reads a whole number of seconds, or with a unit: 90, 90s, 5m, 24 h, 7d. */
+bool text_to_seconds(const char *text, uint64_t max, uint64_t *seconds);

@@ -11,6 +11,23 @@ static double seconds_between(int64_t earlier, int64_t later)
     return (double)(later - earlier) / 1e6;
 }
 
+bool reading_shows_clear(const struct reading *before, const struct reading *after,
+                         counter_set counters, counter_set *fell)
+{
+    counter_set nonzero = 0;
+
+    *fell = 0;
+    for_each_counter (id, counters & before->present & after->present) {
+        *fell |= after->raw[id] < before->raw[id] ? COUNTER(id) : 0;
+        nonzero |= before->raw[id] ? COUNTER(id) : 0;
+    }
+    /* The parts may have taken a Set each. Within one, a busy counter can hide its fall. */
+    for (unsigned part = 0; part < PART_COUNT; part++)
+        if ((nonzero & part_counters(part)) && !(*fell & part_counters(part)))
+            return false;
+    return true;
+}
+
 static bool rise_is_expected(const struct totals *totals, unsigned id, double rise, double seconds,
                              double link_bytes_per_second)
 {

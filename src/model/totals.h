@@ -27,6 +27,13 @@ struct reading {
     uint64_t raw[COUNTER_COUNT];
 };
 
+/*
+ * Whether a later reading shows that these counters were cleared, and which of them fell. Some
+ * devices acknowledge a Set and do nothing.
+ */
+bool reading_shows_clear(const struct reading *before, const struct reading *after,
+                         counter_set counters, counter_set *fell);
+
 /* All zeroes is a port that has never been read. Counts are in the hardware's units. */
 struct totals {
     counter_set known;     /* read at least once */
@@ -81,9 +88,8 @@ double totals_seconds_to_fill(const struct totals *totals, counter_set counters,
 /* What one count is worth in the metrics' unit. */
 static inline unsigned totals_scale(const struct totals *totals, unsigned id)
 {
-    if (!(COUNTER(id) & COUNTERS_BYTES))
-        return 1;
-    return totals->word_bytes ? totals->word_bytes : WORD_BYTES;
+    return totals->word_bytes && (COUNTER(id) & COUNTERS_BYTES) ? totals->word_bytes
+                                                                : counter_scale(id);
 }
 /* The sum of some totals, in the metrics' unit. */
 uint64_t totals_sum(const struct totals *totals, counter_set counters);

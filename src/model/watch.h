@@ -21,8 +21,10 @@ typedef unsigned need_set;
 #define NEED_OWN (NEED_BACKGROUND | FACET(FACET_NAME))
 #define NEED_PEER FACET(FACET_PEER)
 #define NEED_PEER_DATA FACET(FACET_COUNT)
-#define NEED_SWITCH(facets) ((facets) << (FACET_COUNT + 1))
-#define SWITCH_FACETS(needs) ((needs) >> (FACET_COUNT + 1))
+/* Without NEED_PEER, only if the port itself could do better. */
+#define NEED_PEER_LINK FACET(FACET_COUNT + 1)
+#define NEED_SWITCH(facets) ((facets) << (FACET_COUNT + 2))
+#define SWITCH_FACETS(needs) ((needs) >> (FACET_COUNT + 2))
 
 /* What a fetch needs of the fabric. */
 struct fabric_needs {

@@ -15,6 +15,7 @@ struct selection {
 /* What a fetch's metrics ask of one domain. */
 struct demand {
     bool is_used;
+    bool is_summed_up; /* so all instances are to be read, whatever the profile names */
     need_set needs;
     struct file_needs of_files;
 };
@@ -22,19 +23,20 @@ struct demand {
 /* Holds every part of the one result that exists at a time. */
 static struct obstack memory;
 
-static const pmInDomProfile *profile_of(const pmdaExt *pmda, enum domain domain)
+static const pmInDomProfile *profile_of(const pmProfile *profiles, pmInDom indom)
 {
-    for (int i = 0; pmda->e_prof && i < pmda->e_prof->profile_len; i++)
-        if (pmda->e_prof->profile[i].indom == pmda->e_indoms[domain].it_indom)
-            return &pmda->e_prof->profile[i];
+    for (int i = 0; profiles && i < profiles->profile_len; i++)
+        if (profiles->profile[i].indom == indom)
+            return &profiles->profile[i];
     return NULL;
 }
 
+/* With no profiles, selects them all. */
 static void select_instances(struct selection *selection, const struct ledger *ledger,
-                             enum domain domain, const pmdaExt *pmda)
+                             enum domain domain, const pmProfile *profiles, pmInDom indom)
 {
-    const pmInDomProfile *profile = profile_of(pmda, domain);
-    int state = profile ? profile->state : pmda->e_prof ? pmda->e_prof->state : PM_PROFILE_INCLUDE;
+    const pmInDomProfile *profile = profile_of(profiles, indom);
+    int state = profile ? profile->state : profiles ? profiles->state : PM_PROFILE_INCLUDE;
     unsigned limit = ledger_instance_limit(ledger, domain);
     bool *is_exception = g_new0(bool, limit + 1);
 
@@ -77,6 +79,7 @@ static void need_switches(const struct ledger *ledger, const GPtrArray *chosen, 
 static void add_demand(struct demand *demand, const struct metric *metric)
 {
     demand->is_used = true;
+    demand->is_summed_up |= metric->sums_up != 0;
     demand->needs |= metric->needs;
     demand->of_files.files |= metric->files;
     if (metric->tally && !demand->of_files.tallies)
@@ -91,7 +94,7 @@ static struct horizons sweep_for(struct monitor *monitor, const struct ledger *l
 {
     const struct selection *fabric = &selections[DOMAIN_FABRIC];
     struct fabric_needs fabric_needs = {
-        .of_ports = demands[DOMAIN_FABRIC].needs,
+        .of_ports = demands[DOMAIN_FABRIC].needs & FACETS_ALL,
         .of_switches = SWITCH_FACETS(demands[DOMAIN_SWITCH].needs),
         .ports = demands[DOMAIN_FABRIC].needs && !fabric->is_all ? fabric->subjects : NULL,
     };
@@ -171,37 +174,54 @@ static pmValueSet *value_set(pmID pmid, const struct metric *metric,
 }
 
 static void select_all(struct selection *selections, const struct demand *demands,
-                       const struct ledger *ledger, const pmdaExt *pmda)
+                       const struct ledger *ledger, const pmdaExt *pmda, bool to_read)
 {
     for (unsigned domain = 0; domain < DOMAIN_COUNT; domain++)
         if (demands[domain].is_used)
-            select_instances(&selections[domain], ledger, domain, pmda);
+            select_instances(&selections[domain], ledger, domain,
+                             to_read && demands[domain].is_summed_up ? NULL : pmda->e_prof,
+                             pmda->e_indoms[domain].it_indom);
+}
+
+/* Returns whether any of them calls for a reading. */
+static bool gather_demands(struct demand *demands, const struct metric *const *metrics, int count)
+{
+    bool needs_reading = false;
+
+    for (int i = 0; i < count; i++) {
+        const struct metric *metric = metrics[i];
+
+        for (unsigned domain = 0; metric && domain < DOMAIN_COUNT; domain++)
+            if (domain == metric->domain || (metric->sums_up & (1U << domain)))
+                add_demand(&demands[domain], metric);
+        needs_reading |= metric && (metric->needs || metric->files || metric->tally);
+    }
+    return needs_reading;
 }
 
 pmdaResult *fetch_values(struct monitor *monitor, const pmID *pmids,
                          const struct metric *const *metrics, int count, const pmdaExt *pmda)
 {
     static struct selection selections[DOMAIN_COUNT];
-    struct view view = { .ledger = monitor_enter(monitor) };
-    struct demand demands[DOMAIN_COUNT + 1] = { 0 };
-    bool needs_reading = false;
+    g_autoptr(GString) text = g_string_new(NULL);
+    struct view view = { .ledger = monitor_enter(monitor),
+                         .rules = &monitor_settings(monitor)->rules,
+                         .wants_fabric = monitor_settings(monitor)->fabric,
+                         .text = text };
+    struct demand demands[DOMAIN_COUNT] = { 0 };
     pmValueSet **sets;
     pmdaResult *result;
 
-    for (int i = 0; i < count; i++)
-        if (metrics[i]) {
-            add_demand(&demands[metrics[i]->domain], metrics[i]);
-            needs_reading |= metrics[i]->needs || metrics[i]->files || metrics[i]->tally;
-        }
-    select_all(selections, demands, view.ledger, pmda);
-    if (needs_reading) {
-        struct horizons horizons = sweep_for(monitor, view.ledger, demands, selections);
+    if (gather_demands(demands, metrics, count)) {
+        struct horizons horizons;
 
+        select_all(selections, demands, view.ledger, pmda, true);
+        horizons = sweep_for(monitor, view.ledger, demands, selections);
         view.ports = horizons.ports;
         view.fabric = horizons.fabric;
-        /* Instances may have come and gone while the lock was released. */
-        select_all(selections, demands, view.ledger, pmda);
     }
+    /* Instances may have come and gone while the lock was released. */
+    select_all(selections, demands, view.ledger, pmda, false);
     for (unsigned domain = 0; domain < DOMAIN_COUNT; domain++)
         g_clear_pointer(&demands[domain].of_files.tallies, g_ptr_array_unref);
     view.now = g_get_monotonic_time();

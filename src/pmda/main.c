@@ -93,8 +93,7 @@ static const char *choose_file(const char *named, const char *usual)
 /* Bad settings are fatal: going on with the defaults could clear what the user wanted kept. */
 static bool prepare(const struct command *command, struct survey_options *options)
 {
-    g_autofree char *usual =
-        g_build_filename(pmGetConfig("PCP_SYSCONF_DIR"), "infiniband", "pmdaib.conf", NULL);
+    g_autofree char *usual = g_build_filename(pmGetConfig("PCP_SYSCONF_DIR"), SETTINGS_FILE, NULL);
     const char *settings_file = choose_file(command->settings_file, usual);
     g_autoptr(GError) error = NULL;
     bool good = true, is_program;

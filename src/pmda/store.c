@@ -1,5 +1,7 @@
 #include "pmda/store.h"
 
+#include "model/text.h"
+
 /* pmcd learns a process ID only on its Unix socket; a user ID may also come from a password. */
 enum { CLIENT_IS_ROOT = 1, CLIENT_IS_LOCAL = 2 };
 
@@ -17,6 +19,7 @@ struct change {
     void *subject;
     uint32_t number;
     const struct group *group;
+    GPtrArray *nodes;
 };
 
 /* CLIENT_ bits by context number. */
@@ -48,18 +51,55 @@ void store_forget_client(int context)
         g_hash_table_remove(clients, GINT_TO_POINTER(context));
 }
 
+/* NULL if it is no string. Free it. */
+static char *text_of(const pmValueSet *set, const pmValue *value)
+{
+    pmAtomValue text;
+
+    return set->valfmt != PM_VAL_INSITU &&
+                   pmExtractValue(set->valfmt, value, PM_TYPE_STRING, &text, PM_TYPE_STRING) >= 0
+               ? text.cp
+               : NULL;
+}
+
 static int parse_group(const pmValueSet *set, const pmValue *value, struct change *change)
 {
-    pmAtomValue word;
+    g_autofree char *word = text_of(set, value);
 
-    if (set->valfmt == PM_VAL_INSITU ||
-        pmExtractValue(set->valfmt, value, PM_TYPE_STRING, &word, PM_TYPE_STRING) < 0)
-        return PM_ERR_BADSTORE;
-    for (unsigned i = 0; i < G_N_ELEMENTS(groups); i++)
-        if (g_ascii_strcasecmp(word.cp, groups[i].name) == 0)
+    for (unsigned i = 0; word && i < G_N_ELEMENTS(groups); i++)
+        if (g_ascii_strcasecmp(word, groups[i].name) == 0)
             change->group = &groups[i];
-    free(word.cp);
     return change->group ? 0 : PM_ERR_BADSTORE;
+}
+
+static void add_if_in_fabric(gpointer guid, gpointer node, gpointer nodes)
+{
+    if (node && node_has_fabric_port(node))
+        g_ptr_array_add(nodes, node);
+}
+
+static int parse_nodes(const struct ledger *ledger, const pmValueSet *set, const pmValue *value,
+                       struct change *change)
+{
+    g_autofree char *text = text_of(set, value);
+    g_auto(GStrv) words = g_strsplit_set(text ? text : "", " ,", -1);
+    g_autoptr(GPtrArray) nodes = g_ptr_array_new();
+
+    for (char **word = words; *word; word++) {
+        unsigned before = nodes->len;
+        uint64_t guid;
+
+        if (g_ascii_strcasecmp(*word, "all") == 0)
+            g_hash_table_foreach(ledger->nodes, add_if_in_fabric, nodes);
+        else if (text_to_guid(*word, &guid))
+            add_if_in_fabric(&guid, g_hash_table_lookup(ledger->nodes, &guid), nodes);
+        if (**word && nodes->len == before)
+            return PM_ERR_BADSTORE;
+    }
+    if (!nodes->len)
+        return PM_ERR_BADSTORE;
+    change->nodes = g_steal_pointer(&nodes);
+    return 0;
 }
 
 static int parse_value(const struct ledger *ledger, const struct metric *metric,
@@ -68,6 +108,8 @@ static int parse_value(const struct ledger *ledger, const struct metric *metric,
     uint32_t max;
 
     change->metric = metric;
+    if (metric->store == STORE_CLEAR)
+        return parse_nodes(ledger, set, value, change);
     change->subject = ledger_subject(ledger, metric->domain, (unsigned)value->inst);
     if (!change->subject)
         return PM_ERR_INST;
@@ -142,7 +184,7 @@ static int apply_resets(struct monitor *monitor, const GArray *changes)
     return first ? reset_all(monitor, first->metric->domain, subjects, first->group) : 0;
 }
 
-static void apply_numbers(const GArray *changes)
+static void apply_others(struct monitor *monitor, const GArray *changes)
 {
     for (unsigned i = 0; i < changes->len; i++) {
         const struct change *change = &g_array_index(changes, struct change, i);
@@ -151,7 +193,14 @@ static void apply_numbers(const GArray *changes)
             ((struct watch *)change->subject)->timeout_ms = (int)change->number;
         else if (change->metric->store == STORE_HIWAT)
             *(uint32_t *)change->subject = change->number;
+        else if (change->metric->store == STORE_CLEAR)
+            monitor_clear(monitor, change->nodes);
     }
+}
+
+static void change_clear(gpointer change)
+{
+    g_clear_pointer(&((struct change *)change)->nodes, g_ptr_array_unref);
 }
 
 int ib_store(struct monitor *monitor, const struct catalog *catalog, const pmdaResult *result,
@@ -160,13 +209,14 @@ int ib_store(struct monitor *monitor, const struct catalog *catalog, const pmdaR
     g_autoptr(GArray) changes = g_array_new(FALSE, FALSE, sizeof(struct change));
     int error;
 
+    g_array_set_clear_func(changes, change_clear);
     if (rights_of(pmda->e_context) != (CLIENT_IS_ROOT | CLIENT_IS_LOCAL))
         return PM_ERR_PERMISSION;
     error = parse_changes(monitor_enter(monitor), catalog, result, changes);
     if (!error)
         error = apply_resets(monitor, changes);
     if (!error)
-        apply_numbers(changes);
+        apply_others(monitor, changes);
     monitor_leave(monitor);
     return error;
 }

@@ -15,6 +15,7 @@ enum rig_trait {
     RIG_DROPS_SMP = 1 << 6,
     RIG_IGNORES_WIDE_SET = 1 << 7,
     RIG_NARROW_PORT_0 = 1 << 8, /* which alone refuses PortCountersExtended */
+    RIG_NO_ALL_PORTS = 1 << 9,
 };
 
 /* Counts that are added to ibsim's: banked + per_second * (now - since) - cleared. */
@@ -31,6 +32,7 @@ struct rig_node {
     uint32_t latency_us;   /* 0 for the fabric's */
     uint32_t silent_ports; /* a bit for each port whose counters never come */
     uint32_t first_port;   /* index of its port 0 in ports[]; 0 if it has no added counts */
+    uint32_t port_count;   /* if it has them */
     /* What the agent has sent there. */
     uint32_t gets, sets, smps, queries, most_in_flight;
 };

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <string.h>
 
-enum { ERRORS = 12, XMIT_WAIT = 16, UNSUPPORTED_ATTRIBUTE = 0xc };
+enum { ERRORS = 12, XMIT_WAIT = 16, UNSUPPORTED_ATTRIBUTE = 0xc, ALL_PORTS = 0xff };
 
 /* libibmad's fields, so that the rig does not share a mistake in the agent's own offsets. */
 #define FIELDS(name, bits)                                                                         \
@@ -30,6 +30,8 @@ static void amend_class_port_info(uint32_t traits, uint8_t *data)
 
     if (traits & RIG_NARROW_ONLY)
         mask &= ~0x600U;
+    if (traits & RIG_NO_ALL_PORTS)
+        mask &= ~0x100U;
     if (traits & RIG_NO_WAIT)
         mask &= ~0x1000U;
     mad_set_field(data, 0, IB_CPI_CAPMASK_F, mask);
@@ -98,7 +100,10 @@ void counters_amend(struct rig_control *control, const struct rig_node *node,
     else if (wide &&
              (node->traits & (port ? RIG_NARROW_ONLY : RIG_NARROW_ONLY | RIG_NARROW_PORT_0)))
         mad_set_field(reply, 0, IB_MAD_STATUS_F, UNSUPPORTED_ATTRIBUTE);
-    else if ((wide || attribute == IB_GSI_PORT_COUNTERS) && node->first_port && port != 0xff &&
+    else if ((wide || attribute == IB_GSI_PORT_COUNTERS) && node->first_port &&
              !mad_get_field(reply, 0, IB_MAD_STATUS_F))
-        add_counts(&control->ports[node->first_port + port], asked, clears, wide, data, now_ns);
+        for (uint32_t number = 0; number <= node->port_count; number++)
+            if (number == port || port == ALL_PORTS)
+                add_counts(&control->ports[node->first_port + number], asked, clears, wide, data,
+                           now_ns);
 }

@@ -1,0 +1,242 @@
+#include "health/judge.h"
+
+#include <fnmatch.h>
+
+#include "health/history.h"
+#include "model/text.h"
+
+/* One port's case. */
+struct hearing {
+    const struct evidence *evidence;
+    const struct horizon *horizon;
+    const struct port *port;
+    struct judgement *judgement;
+};
+
+static struct finding finding_of(const struct evidence *evidence, enum rule_id rule)
+{
+    return (struct finding){ .rule = &evidence->rules->of[rule], .counter = NO_COUNTER };
+}
+
+static void find(const struct hearing *hearing, enum rule_id rule, unsigned counter)
+{
+    struct finding finding = finding_of(hearing->evidence, rule);
+
+    finding.counter = counter;
+    judgement_add(hearing->judgement, &finding);
+}
+
+static void judge_tracks(const struct hearing *hearing)
+{
+    const GPtrArray *tracks = hearing->port->tracks;
+
+    for (unsigned i = 0; tracks && i < tracks->len; i++) {
+        const struct track *track = tracks->pdata[i];
+        struct finding finding = finding_of(hearing->evidence, track->rule);
+        unsigned window = finding.rule->window, unit = window % 3600 ? 1 : 3600;
+
+        if (!track_is_finding(hearing->evidence->rules, track, hearing->evidence->now))
+            continue;
+        finding.counter = track->counter;
+        finding.rate = track->rate;
+        if (finding.rule->kind == KIND_COUNT)
+            g_snprintf(finding.detail, sizeof(finding.detail), "%.0f in %u %c",
+                       MAX(track->count, 1), window / unit, unit == 1 ? 's' : 'h');
+        judgement_add(hearing->judgement, &finding);
+    }
+}
+
+/* A driver that has no error counters is not silent for lack of them. */
+static counter_set expected_counters(const struct port *port)
+{
+    const struct local_port *local = port_as_local(port);
+    counter_set expected = 0;
+
+    if (!local || local->speaks_mads)
+        return COUNTERS_ERRORS;
+    for_each_counter (id, local->is_plane ? 0 : COUNTERS_ERRORS)
+        expected |= local->counter_files.names[id][0] ? COUNTER(id) : 0;
+    return expected;
+}
+
+static void judge_counters(const struct hearing *hearing)
+{
+    const struct port *port = hearing->port;
+    counter_set heeded = ~hearing->evidence->rules->suppressed;
+
+    if (!port_has_counters(port, expected_counters(port) & heeded, hearing->horizon) ||
+        !port_is_fresh(port, FACET(FACET_LINK), hearing->horizon))
+        find(hearing, RULE_SILENT, NO_COUNTER);
+    for_each_counter (id, port->totals.saturated & heeded)
+        find(hearing, RULE_SATURATED, id);
+}
+
+static bool has_faster_neighbour(const struct port *port, unsigned best)
+{
+    for (unsigned number = 1; number < port->node->ports->len; number++) {
+        const struct port *other = node_find_port(port->node, number);
+
+        if (other && link_is_up(&other->link) && other->link.speed > port->link.speed &&
+            other->link.speed <= best)
+            return true;
+    }
+    return false;
+}
+
+/*
+ * What the ends support and their settings forbid may be a choice: four lanes of twelve, or one
+ * speed for a whole fabric. Fewer than four lanes are not, nor is a link slower than the next one.
+ */
+static struct link expected_link(const struct port *port, const struct port *peer)
+{
+    const unsigned usual_lanes = 1U << 1 | 1U << 2 | 1U << 4;
+    unsigned best = link_best(&port->link, &peer->link).speed;
+    struct link allowed = port->link;
+
+    allowed.supported_lanes &= usual_lanes | (port->link.enabled_lanes & peer->link.enabled_lanes);
+    if (port->link.speed >= best ||
+        !(has_faster_neighbour(port, best) || has_faster_neighbour(peer, best)))
+        allowed.supported_speeds &= port->link.enabled_speeds & peer->link.enabled_speeds;
+    return link_best(&allowed, &peer->link);
+}
+
+static void judge_live_link(const struct hearing *hearing, const struct port *peer)
+{
+    const struct port *port = hearing->port;
+    const struct link *link = &port->link;
+    struct finding degraded = finding_of(hearing->evidence, RULE_DEGRADED);
+    int64_t patience = hearing->evidence->rules->of[RULE_UNCONFIGURED].window * G_TIME_SPAN_SECOND;
+    struct link best;
+
+    if ((link->state == STATE_INITIALIZING || link->state == STATE_ARMED) &&
+        (!port->state_changed_at ||
+         port->fresh_at[FACET_LINK] - port->state_changed_at >= patience))
+        find(hearing, RULE_UNCONFIGURED, NO_COUNTER);
+    best = peer ? expected_link(port, peer) : *link;
+    if (!link_is_below(link, &best))
+        return;
+    g_snprintf(degraded.detail, sizeof(degraded.detail), "%ux%s, and could be %ux%s", link->lanes,
+               link_speed_name(link), MAX(best.lanes, link->lanes),
+               link_speed_name(best.speed > link->speed ? &best : link));
+    judgement_add(hearing->judgement, &degraded);
+}
+
+static void judge_dead_link(const struct hearing *hearing)
+{
+    int64_t up_on = MAX(hearing->port->up_on, hearing->port->linked_on);
+
+    hearing->judgement->remark = "the port has no link, and none is expected";
+    if (up_on && g_get_real_time() / G_TIME_SPAN_SECOND - up_on <
+                     hearing->evidence->rules->of[RULE_DOWN].window)
+        find(hearing, RULE_DOWN, NO_COUNTER);
+}
+
+static bool is_ignored(const struct evidence *evidence, enum domain domain, const void *subject)
+{
+    const struct port *port = subject_port(domain, subject);
+    const char *node = port ? ledger_port_node_name(evidence->ledger, port) : NULL;
+    g_autofree char *by_name = node ? g_strdup_printf("%s:%u", node, port->number) : NULL;
+    g_autofree char *by_guid =
+        port ? g_strdup_printf(PORT_FORMAT, port->node->guid, port->number) : NULL;
+    g_autofree char *local = port_as_local(port) ? local_port_name(port_as_local(port)) : NULL;
+    const char *names[] = { by_name, by_guid, local,
+                            domain == DOMAIN_PORT ? ((const struct watch *)subject)->listing.name
+                                                  : NULL };
+
+    for (char **glob = evidence->rules->ignored; *glob; glob++)
+        for (unsigned i = 0; i < G_N_ELEMENTS(names); i++)
+            if (names[i] && fnmatch(*glob, names[i], FNM_CASEFOLD) == 0)
+                return true;
+    return false;
+}
+
+void judge_port(const struct evidence *evidence, enum domain domain, const void *subject,
+                struct judgement *judgement)
+{
+    const struct hearing hearing = { evidence,
+                                     domain == DOMAIN_FABRIC ? evidence->fabric : evidence->ports,
+                                     subject_port(domain, subject), judgement };
+    const struct port *port = hearing.port;
+    const struct link *link = port ? subject_link(domain, port, hearing.horizon) : NULL;
+
+    judgement_begin(judgement, "no fault has been seen");
+    if (port)
+        judge_tracks(&hearing);
+    if (!port)
+        find(&hearing, RULE_SILENT, NO_COUNTER);
+    else if (link && !link_is_up(link))
+        judge_dead_link(&hearing);
+    else
+        judge_counters(&hearing);
+    if (link && link_is_up(link))
+        judge_live_link(&hearing, subject_linked_peer(domain, port, hearing.horizon));
+    if (judgement->count && evidence->rules->ignored && is_ignored(evidence, domain, subject))
+        judgement_begin(judgement, "the settings ignore this port");
+}
+
+struct census judge_domain(const struct evidence *evidence, enum domain domain)
+{
+    const struct horizon *horizon = domain == DOMAIN_FABRIC ? evidence->fabric : evidence->ports;
+    struct census census = { 0 };
+    struct judgement judgement;
+
+    for (unsigned number = 0; number < ledger_instance_limit(evidence->ledger, domain); number++) {
+        const void *subject = ledger_subject(evidence->ledger, domain, number);
+        const struct port *port = subject ? subject_port(domain, subject) : NULL;
+        const struct link *link = port ? subject_link(domain, port, horizon) : NULL;
+
+        if (!subject)
+            continue;
+        judge_port(evidence, domain, subject, &judgement);
+        census.at_level[judgement.level]++;
+        census.ports++;
+        census.active += link && link->state == STATE_ACTIVE;
+    }
+    return census;
+}
+
+static void judge_census(const struct evidence *evidence, const struct census *census,
+                         unsigned expected, const char *where, struct judgement *judgement)
+{
+    struct finding missing = finding_of(evidence, RULE_MISSING_PORTS);
+
+    for (enum level level = 0; level < LEVEL_COUNT; level++)
+        if (census->at_level[level])
+            judgement_raise(judgement, level);
+    g_snprintf(missing.detail, sizeof(missing.detail), "%u of %u%s", census->active, expected,
+               where);
+    if (census->active < expected)
+        judgement_add(judgement, &missing);
+}
+
+/* NULL if all is in view. */
+static const char *blind_spot(const struct evidence *evidence, const struct census *censuses)
+{
+    enum discovery discovery = ledger_discovery(evidence->ledger);
+
+    if (evidence->wants_fabric && discovery == DISCOVERY_NONE)
+        return "the fabric has not been discovered";
+    if (evidence->wants_fabric && discovery == DISCOVERY_PARTIAL)
+        return "the last discovery was incomplete";
+    return censuses[DOMAIN_PORT].ports || censuses[DOMAIN_FABRIC].ports ? NULL : "there is no port";
+}
+
+void judge_host(const struct evidence *evidence, const struct census *censuses,
+                struct judgement *judgement)
+{
+    struct finding unseen = finding_of(evidence, RULE_UNSEEN);
+    const char *cause = blind_spot(evidence, censuses);
+
+    judgement_begin(judgement, "no fault has been seen");
+    judge_census(evidence, &censuses[DOMAIN_PORT], evidence->rules->active_ports, "", judgement);
+    /* Before the first discovery, none would count as active. */
+    judge_census(evidence, &censuses[DOMAIN_FABRIC],
+                 evidence->ledger->activity.discoveries ? evidence->rules->active_fabric_ports : 0,
+                 " in the fabric", judgement);
+    if (judgement->level != LEVEL_OK)
+        judgement->remark = "see the reasons of the ports";
+    if (cause) {
+        g_strlcpy(unseen.detail, cause, sizeof(unseen.detail));
+        judgement_add(judgement, &unseen);
+    }
+}

@@ -1,0 +1,78 @@
+/* What counts as a fault, how grave it is and what to do about it. The settings may change these.
+ */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+#include "model/counter.h"
+
+/* The numbers are those of Nagios. */
+enum level { LEVEL_OK, LEVEL_WARNING, LEVEL_CRITICAL, LEVEL_UNKNOWN, LEVEL_COUNT };
+
+enum rule_kind {
+    KIND_RATE,     /* a counter rises by more than the threshold each second */
+    KIND_COUNT,    /* a counter rises by more than the threshold within the window */
+    KIND_TOGETHER, /* the same, but all of the rule's counters do */
+    KIND_TIMED,    /* a state, with a window */
+    KIND_STATE,
+    KIND_DOUBT, /* a want of evidence, which no setting can make ok */
+};
+
+/* Among findings of one level, the earlier rule comes first. */
+enum rule_id {
+    RULE_FLAPPING,
+    RULE_BAD_LINK,
+    RULE_RETRAINING,
+    RULE_DOWN,
+    RULE_UNCONFIGURED,
+    RULE_SUSPECT_LINK,
+    RULE_SYMBOL_ERRORS,
+    RULE_DEGRADED,
+    RULE_PARTITION,
+    RULE_DISCARDS,
+    RULE_CONGESTION,
+    RULE_MANY_DROPS,
+    RULE_SILENT,
+    RULE_SATURATED,
+    RULE_REBOOT,
+    RULE_ELSEWHERE,
+    RULE_FEW_DISCARDS,
+    RULE_FEW_DROPS,
+    /* Of no one port. */
+    RULE_MISSING_PORTS,
+    RULE_UNSEEN,
+    RULE_COUNT
+};
+
+struct rule {
+    const char *name;
+    enum rule_kind kind;
+    enum level level;
+    counter_set counters;
+    unsigned window; /* seconds */
+    double threshold;
+    const char *verdict, *advice; /* need no escaping in JSON */
+    bool is_off;
+};
+
+struct rules {
+    struct rule of[RULE_COUNT];
+    unsigned quiet; /* seconds for which a finding outlasts its evidence */
+    counter_set suppressed;
+    char **ignored; /* globs of ports; NULL for none */
+    unsigned active_ports, active_fabric_ports;
+};
+
+struct rules rules_default(void);
+/* NULL if there is none. Letter case does not matter. */
+struct rule *rules_find(struct rules *rules, const char *name);
+
+const char *level_name(enum level level);
+/* Higher for worse: critical, warning, unknown, ok. */
+unsigned level_gravity(enum level level);
+
+static inline bool rule_judges_counters(const struct rule *rule)
+{
+    return rule->kind <= KIND_TOGETHER;
+}
