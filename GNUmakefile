@@ -6,6 +6,8 @@ PYTHON ?= /usr/bin/python3
 PCP_CONF ?= $(PCP_DIR)/etc/pcp.conf
 PCP_PMDAS_DIR ?= $(shell sed -n 's/^PCP_PMDAS_DIR=//p' $(PCP_CONF))
 PCP_BINADM_DIR ?= $(shell sed -n 's/^PCP_BINADM_DIR=//p' $(PCP_CONF))
+PCP_RUN_DIR ?= $(shell sed -n 's/^PCP_RUN_DIR=//p' $(PCP_CONF))
+OPENSM_INCLUDE ?= /usr/include/infiniband
 
 # Callbacks share a signature, so many have no use for some parameter.
 WARNINGS := -Wall -Wextra -Wshadow -Wno-unused-parameter
@@ -13,20 +15,34 @@ GLIB_API := -DGLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_56 -DGLIB_VERSION_MAX_ALL
 GLIB_CFLAGS = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags glib-2.0))
 SOURCE_FLAGS = -std=gnu11 -D_GNU_SOURCE -Isrc $(GLIB_API) $(GLIB_CFLAGS)
 COMPILE = $(CC) $(SOURCE_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP
+PLUGIN_FLAGS = -isystem $(OPENSM_INCLUDE) -DUSUAL_RUN_DIR=\"$(PCP_RUN_DIR)\"
 LIBS := -lpcp_pmda -lpcp -libnetdisc -libmad -libumad -lmnl -lglib-2.0 -lm -pthread
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(addsuffix /*.c,$(1))))
-CORE := $(call objects,$(addprefix src/,model health mad host fabric config collect metrics))
+CORE := $(call objects,$(addprefix src/,model health opensm mad host fabric config collect metrics))
 UNIT_TESTS := $(patsubst qa/unit/%.c,$(BUILD)/qa/%,$(wildcard qa/unit/test_*.c))
 GENERATED := pmns/root pmns/domain.h help/help docs/metrics.md
 # Only root may store into the agent.
 RUN_PYTHON = $(if $(filter 0,$(shell id -u)),,sudo) env PMDAIB_BUILD=$(BUILD) $(PYTHON) -B -m
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 
-.PHONY: all install generate rig unit check demo demo-shell bench lint clean
+.PHONY: all plugin install generate rig unit check demo demo-shell bench lint clean
 .SECONDARY:
 
-all: $(BUILD)/pmdaib $(BUILD)/pcp-ib
+all: $(BUILD)/pmdaib $(BUILD)/pcp-ib plugin
+
+ifneq ($(wildcard $(OPENSM_INCLUDE)/opensm/osm_opensm.h),)
+plugin: $(BUILD)/libpcp_opensm.so
+else
+plugin:
+	@echo "Skipping the OpenSM plugin: there are no OpenSM headers in $(OPENSM_INCLUDE)."
+endif
+
+# It links to nothing: OpenSM has loaded what it uses.
+$(BUILD)/libpcp_opensm.so: $(wildcard src/plugin/*.[ch]) src/opensm/message.h src/model/counter.h
+	@mkdir -p $(@D)
+	$(CC) $(SOURCE_FLAGS) $(PLUGIN_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) \
+		-shared -fPIC -fvisibility=hidden -pthread -o $@ $(filter %.c,$^)
 
 $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)
@@ -90,6 +106,6 @@ bench: packages-bench
 	@$(RUN_PYTHON) qa.bench $(BENCH_FLAGS)
 
 lint: packages-lint
-	@PYTHON=$(PYTHON) scripts/lint $(SOURCE_FLAGS) $(WARNINGS)
+	@PYTHON=$(PYTHON) scripts/lint $(SOURCE_FLAGS) $(PLUGIN_FLAGS) $(WARNINGS)
 
 -include $(wildcard $(BUILD)/obj/*/*/*.d)

@@ -6,7 +6,7 @@ import subprocess
 import tempfile
 import time
 from pathlib import Path
-from typing import Optional
+from typing import Mapping, Optional
 
 from . import process
 from .control import Control, Trait
@@ -54,7 +54,7 @@ class Fabric:
         return {"LD_PRELOAD": shim + UMAD2SIM, "IBSIM_SOCKNAME": self.directory.name,
                 "SIM_HOST": (node or self.host).id, "RIG_CONTROL": str(self.control.path)}
 
-    def _log(self, name: str) -> str:
+    def log(self, name: str) -> str:
         path = self.directory / name
         return path.read_text(errors="replace") if path.exists() else ""
 
@@ -67,34 +67,47 @@ class Fabric:
              "-S", sum(node.is_switch for node in nodes) + 1,
              "-P", sum(node.port_count + 1 for node in nodes) + 64, "topology"],
             self.directory / "console.log", {"IBSIM_SOCKNAME": self.directory.name})
-        process.wait_for(lambda: "sim> " in self._log("console.log"), "ibsim", 600)
+        process.wait_for(lambda: "sim> " in self.log("console.log"), "ibsim", 600)
 
     def simulator_pid(self) -> int:
         return self._servers["ibsim"].pid
 
     def console(self, command: str) -> None:
         """Gives ibsim a command, and waits until it is done."""
-        before = self._log("console.log")
+        before = self.log("console.log")
         console = self._servers["ibsim"].stdin
         assert console
         console.write(command.encode() + b"\n")
-        process.wait_for(lambda: "sim> " in self._log("console.log")[len(before):], command,
+        process.wait_for(lambda: "sim> " in self.log("console.log")[len(before):], command,
                          pause=0.001)
 
-    def start_manager(self, options: str = "", shimmed: bool = False,
-                      node: Optional[Node] = None) -> None:
-        """`options` is the text of OpenSM's options file."""
-        log = self.directory / "opensm.log"
+    def start_manager(self, options: str = "", shimmed: bool = False, node: Optional[Node] = None,
+                      name: str = "opensm", until: str = "SUBNET UP",
+                      environment: Mapping[str, str] = {}) -> None:
+        """`options` is the text of OpenSM's options file, and `until` is awaited in its log."""
+        log = self.directory / f"{name}.log"
         log.unlink(missing_ok=True)
-        (self.directory / "opensm.conf").write_text(options)
-        self._servers["opensm"] = process.start(
-            ["opensm", "-f", log, "-d", "2", "-F", "opensm.conf"], self.directory / "opensm.out",
+        (self.directory / f"{name}.conf").write_text(options)
+        self._servers[name] = process.start(
+            ["opensm", "-f", log, "-d", "2", "-F", f"{name}.conf"], self.directory / f"{name}.out",
             {**self.environment(node or self.manager_node, shimmed), "RIG_COUNTED": "1",
-             "OSM_TMP_DIR": str(self.directory), "OSM_CACHE_DIR": str(self.directory)})
-        process.wait_for(lambda: "SUBNET UP" in self._log(log.name), "OpenSM", 1800)
+             "OSM_TMP_DIR": str(self.directory), "OSM_CACHE_DIR": str(self.directory),
+             **environment})
+        process.wait_for(lambda: until in self.log(log.name), "OpenSM", 1800)
 
-    def stop_manager(self) -> None:
-        process.stop(self._servers.pop("opensm"), patience=0)
+    def start_plugged_manager(self, run_directory: Path, options: str = "",
+                              shimmed: bool = False) -> None:
+        """Replaces the manager with one whose plugin seeks the agent of this pmcd directory."""
+        if "opensm" in self._servers:
+            self.stop_manager()
+        self.start_manager(f"event_plugin_name pcp_opensm\n{options}", shimmed, environment={
+            "LD_LIBRARY_PATH": str(process.BUILD), "PCP_RUN_DIR": str(run_directory)})
+
+    def manager_pid(self, name: str = "opensm") -> int:
+        return self._servers[name].pid
+
+    def stop_manager(self, name: str = "opensm", patience: float = 0) -> None:
+        process.stop(self._servers.pop(name), patience)
 
     def swap_lids(self, one: Port, other: Port) -> None:
         """As a subnet manager does that comes back with another table."""

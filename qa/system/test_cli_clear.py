@@ -120,7 +120,8 @@ def test_what_keeps_it_from_beginning_clears_nothing(fabric, pmcd, clear):
         assert message in clear(*arguments, status=3).stderr
     if pmcd:
         assert "only root" in clear(status=3, launcher=["setpriv", "--reuid", "65534"]).stderr
-        assert pmcd.tool("pmstore", "infiniband.control.clear.nodes", "0x99", check=False).returncode
+        assert pmcd.tool("pmstore", "infiniband.control.clear.nodes", "0x99",
+                         check=False).returncode
     assert not any(fabric.control.node(port).sets for port in fabric.topology.ports())
     assert clear("-C", "ibsim0", "-P", 1).stdout == "19 nodes cleared, 0 failed\n"
 

@@ -93,13 +93,15 @@ def test_every_metric_has_a_value_on_a_healthy_host(fabric, sweep):
     pmcd = sweep(fabric)
     wait_for(lambda: all(pmcd.fetch("port.utilization", "fabric.port.utilization").values()),
              "a second reading")
-    found = pmcd.fetch("hca", "port", "switch", "fabric", "control", "sweep", "health")
+    found = pmcd.fetch("hca", "port", "switch", "fabric", "control", "sweep", "health", "sm",
+                       "events")
     assert len(found) == len(pmcd.tool("pminfo", "infiniband").stdout.split())
     # The simulated adapter has no driver, and so no files or resources for the first few. The
-    # others have values only after a fault or a clear.
+    # others have values only after a fault or a clear, with the plugin, or within an event.
     assert [name for name, values in found.items() if not values and not re.match(
         r"port\.(cm|diag|hw\.|netdev_name)|hca\.(res|hw\.|vendor_id|board_id)"
-        r"|.*\.(findings|last_peer|clear\.result)$", name)] == []
+        r"|.*\.(findings|last_peer|clear\.result)$"
+        r"|sm\.(traps|heavy)|events\.(?!count|drop)", name)] == []
     assert found["sweep.faults"][""] == 0
     assert "Warning" not in pmcd.log()
 

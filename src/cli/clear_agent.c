@@ -59,6 +59,8 @@ static void start(struct clearer *clearer, const GArray *nodes)
         status = store(text->str);
         if (status == PM_ERR_PERMISSION)
             fail("only root may clear, and only on the agent's own host");
+        if (status == -EOPNOTSUPP)
+            fail("PerfMgr is the source of this fabric's counters, and only it should clear them");
         if (status < 0)
             fail("the agent would not clear (%s)%s", pmErrStr(status),
                  i < NODES_PER_STORE ? "" : "; it has begun with some of the nodes");

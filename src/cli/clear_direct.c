@@ -89,13 +89,13 @@ static void close_clearer(struct clearer *clearer)
 }
 
 /* The first fault explains it if no fabric is found. Those of single nodes show in the results. */
-static char *first_fault;
+static const char *first_fault;
 
 static void keep_first_fault(const char *domain, GLogLevelFlags level, const char *message,
                              gpointer data)
 {
     if ((level & G_LOG_LEVEL_WARNING) && g_once_init_enter(&first_fault))
-        g_once_init_leave(&first_fault, g_strdup(message));
+        g_once_init_leave(&first_fault, g_intern_string(message));
 }
 
 static bool is_discovering(struct monitor *monitor, int64_t began_at)
@@ -123,6 +123,7 @@ static struct settings settings_for(const char *via, int timeout_ms)
     if (problems && problems->len)
         fail_with_all(problems);
     settings.fabric = true;
+    settings.uses_perfmgr = false;
     settings.clear = CLEAR_NONE;
     if (timeout_ms)
         settings.timeout_ms = timeout_ms;

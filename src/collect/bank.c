@@ -1,5 +1,6 @@
 #include "collect/bank.h"
 
+#include "collect/news.h"
 #include "health/history.h"
 #include "model/fault.h"
 #include "model/text.h"
@@ -100,8 +101,10 @@ static void bank_counters(struct seat *seat)
 {
     const struct visit *visit = &seat->endpoint->visit;
     bool had_peer = seat->port->peer;
-    struct totals_change change = history_add_reading(
-        &seat->endpoint->site->commons->settings.rules, seat->port, &seat->reading, visit->proven);
+    enum origin origin = visit->proven ? ORIGIN_PROVEN : ORIGIN_UNPROVEN;
+    struct totals_change change =
+        news_add_reading(seat->endpoint->site->commons, seat->port, &seat->reading,
+                         visit->order || visit->conclude ? ORIGIN_OWN_CLEAR : origin);
 
     /* A purge of the whole fabric must not wait for a save after each node. */
     if (!visit->conclude)
@@ -126,7 +129,8 @@ static void bank_link(struct seat *seat)
         endpoint->site->has_evidence = true;
     endpoint->site->learned |= seat->watched && !link_equal(&seat->link, &seat->port->link);
     seat->charted_state = seat->link.state;
-    port_set_link(seat->port, &seat->link, endpoint->visit.answered_at);
+    news_set_link(endpoint->site->commons->ledger, seat->port, &seat->link,
+                  endpoint->visit.answered_at);
 }
 
 void bank_readings(struct endpoint *endpoint)

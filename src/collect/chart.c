@@ -1,5 +1,6 @@
 #include "collect/chart.h"
 
+#include "collect/news.h"
 #include "model/text.h"
 
 #define WEEK_SECONDS (7 * 24 * 3600)
@@ -66,13 +67,14 @@ static struct port *enter_port(struct site *site, const struct found_port *found
     endpoint->charted_at = began_at;
     endpoint->node->in_fabric = true;
     port->sweeper = site;
+    news_set_presence(site->commons->ledger, endpoint->node, true, site->has_seen_all);
     if (found->link.state) {
         endpoint_set_lid(endpoint, found->link.lid);
         seat->charted_state = found->link.state;
     }
     /* A discovery takes a while, and the link may have been read again meanwhile. */
     if (found->link.state && port->fresh_at[FACET_LINK] < began_at)
-        port_set_link(port, &found->link, g_get_monotonic_time());
+        news_set_link(site->commons->ledger, port, &found->link, g_get_monotonic_time());
     return port;
 }
 
@@ -86,6 +88,18 @@ static void abandon_endpoint(struct endpoint *endpoint, int64_t since)
             port_lapse(seat->port, FACETS_ALL, since);
         }
     }
+}
+
+/* An adapter may still be there through another of its ports. */
+static void note_absence(struct endpoint *endpoint, int64_t since)
+{
+    struct node *node = endpoint->node;
+
+    abandon_endpoint(endpoint, since);
+    for (unsigned number = 0; number < node->ports->len; number++)
+        if (node_find_port(node, number) && node_find_port(node, number)->sweeper)
+            return;
+    news_set_presence(endpoint->site->commons->ledger, node, false, true);
 }
 
 void chart_abandon(struct site *site)
@@ -139,7 +153,8 @@ void chart_enter(struct site *site, const struct topology *topology, int64_t beg
     if (topology->complete) {
         for (unsigned i = 0; i < site->members->len; i++)
             if (((const struct endpoint *)site->members->pdata[i])->charted_at != began_at)
-                abandon_endpoint(site->members->pdata[i], began_at);
+                note_absence(site->members->pdata[i], began_at);
+        site->has_seen_all = true;
         if (all_subnets_are_complete(ledger))
             is_news |= drop_the_long_gone(ledger, today);
     }

@@ -1,6 +1,6 @@
 #include "collect/clerk.h"
 
-#include "health/history.h"
+#include "collect/news.h"
 #include "host/counterfiles.h"
 #include "host/sysfs.h"
 
@@ -76,13 +76,12 @@ static void enter_port(const struct clerk *clerk, const struct answer *answer, i
     struct port *port = answer->port->record;
 
     if (answer->has_link)
-        port_set_link(port, &answer->link, now);
+        news_set_link(clerk->commons->ledger, port, &answer->link, now);
     if (port->being_cleared)
         return;
     if (answer->reading.present)
-        keeper_note_change(
-            clerk->commons->keeper,
-            history_add_reading(&clerk->commons->settings.rules, port, &answer->reading, true));
+        keeper_note_change(clerk->commons->keeper,
+                           news_add_reading(clerk->commons, port, &answer->reading, ORIGIN_PROVEN));
     for_each_counter (id, answer->request.needs.files & COUNTERS_ALL)
         port->files->read_at[id] = (answer->reading.present & COUNTER(id)) ? now : 0;
 }

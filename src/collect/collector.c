@@ -48,6 +48,8 @@ static void heed_timers(struct collector *collector, int64_t now)
         collector->background_at =
             now +
             (int64_t)SECONDS(g_random_double_range(BACKGROUND_MIN_SECONDS, BACKGROUND_MAX_SECONDS));
+    /* One agent in a fabric may ask unbidden. Ten thousand may not. */
+    collector->plan.wants_managers |= everything && collector->fabric;
     site->due_at = NEVER;
     for (unsigned i = 0; i < collector->target_count; i++) {
         struct target *target = &collector->targets[i];
@@ -78,6 +80,7 @@ static void make_plan(struct collector *collector, int64_t now)
     plan->awaits_home = false;
     for (unsigned i = 0; i < collector->target_count; i++)
         plan_target(plan, &collector->targets[i], now);
+    plan_managers(plan);
     g_hash_table_remove_all(plan->switches);
     plan->sweep.plans++;
 }
@@ -138,6 +141,7 @@ static void exchange(struct collector *collector, int64_t now)
     site->wants_link = false;
     finder_start(collector->plan.finder);
     neighbours_start(collector->plan.neighbours);
+    managers_start(collector->plan.managers);
     visit_start_all(site);
     present = !site->engine || mad_engine_run(site->engine, 1);
     return_from_device(collector);
@@ -227,6 +231,7 @@ struct collector *collector_start(const struct commons *commons, const struct po
         if (local_port_is_listed_as(post->port, &target->watch->listing))
             target_set_seat(target, site->home);
     }
+    collector->plan.managers = managers_new(site);
     if (post->sweeps_fabric)
         collector->fabric = fabric_new(site, &collector->wake);
     site_unlock(site);
@@ -239,7 +244,13 @@ void collector_halt(struct collector *collector)
 {
     for (unsigned i = 0; i < collector->target_count; i++)
         collector->targets[i].watch->port = NULL;
+    managers_withdraw(collector->plan.managers);
     collector->halting = true;
+    collector_wake(collector);
+}
+
+void collector_wake(struct collector *collector)
+{
     g_cond_signal(&collector->wake);
 }
 
@@ -260,6 +271,7 @@ void collector_free(struct collector *collector)
 
     site_free(collector->site);
     g_hash_table_unref(collector->plan.switches);
+    managers_free(collector->plan.managers);
     neighbours_free(collector->plan.neighbours);
     finder_free(collector->plan.finder);
     g_cond_clear(&collector->wake);
@@ -281,10 +293,11 @@ bool collector_serves(const struct collector *collector, const struct post *post
 void collector_post(struct collector *collector, const struct fabric_needs *fabric_needs,
                     int64_t since, int64_t deadline)
 {
-    bool is_asked = false;
+    bool can_ask = collector->is_open || !collector->has_tried;
+    bool is_asked = can_ask && fabric_needs->of_managers;
 
-    for (unsigned i = 0;
-         (collector->is_open || !collector->has_tried) && i < collector->target_count; i++) {
+    collector->plan.wants_managers |= is_asked;
+    for (unsigned i = 0; can_ask && i < collector->target_count; i++) {
         const struct watch *watch = collector->targets[i].watch;
 
         collector->targets[i].needs |= watch->needs;

@@ -27,6 +27,8 @@ void collector_post(struct collector *collector, const struct fabric_needs *fabr
 bool collector_is_sweeping(const struct collector *collector);
 /* Whether the watches, or the fabric, are too many to be read in time. */
 bool collector_has_backlog(const struct collector *collector, enum mad_pace pace, int64_t now);
+/* Has it look at the ledger's suspects. */
+void collector_wake(struct collector *collector);
 /* Asks the thread to end, without waiting for it. It sends nothing new from then on. */
 void collector_halt(struct collector *collector);
 /* Whether it has tried to open its port, and whether its thread is done. Both are broadcast. */

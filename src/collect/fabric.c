@@ -222,7 +222,7 @@ static int64_t review_sweep(struct fabric *fabric, bool busy, int64_t now)
 int64_t fabric_review(struct fabric *fabric, int64_t now)
 {
     bool busy = site_load(fabric->site, MAD_BULK) == MAD_BUSY;
-    int64_t until;
+    int64_t until, suspects_at = patrol_suspects(&fabric->patrol, fabric->site, now);
 
     fabric->trailing &= fabric->site->unvisited[MAD_BULK] > 0;
     account_for_work(fabric, busy && !fabric->trailing, now);
@@ -233,6 +233,7 @@ int64_t fabric_review(struct fabric *fabric, int64_t now)
     if (fabric->sweep.open)
         return review_sweep(fabric, busy, now);
     until = MIN(scout_due_at(fabric->scout, now), MAX(fabric->patrol.due_at, fabric->rest_until));
+    until = MIN(until, suspects_at);
     return is_empty(&fabric->next) ? until : MIN(until, start_time(fabric, now));
 }
 

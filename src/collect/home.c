@@ -1,5 +1,6 @@
 #include "collect/home.h"
 
+#include "collect/news.h"
 #include "host/sysfs.h"
 #include "mad/umad.h"
 #include "model/fault.h"
@@ -20,7 +21,7 @@ static void set_link(struct site *site, const struct link *link)
     site_lock(site);
     site->has_evidence |= changed;
     site->learned |= changed;
-    port_set_link(site->home->port, link, site->link_at);
+    news_set_link(site->commons->ledger, site->home->port, link, site->link_at);
     endpoint_set_lid(site->home->endpoint, link->lid);
     site_unlock(site);
     site->look.pending = false;

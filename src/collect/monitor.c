@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "collect/crew.h"
+#include "collect/news.h"
 #include "health/history.h"
 
 /* This leaves time to build the reply within the half second that a fetch may take. */
@@ -14,6 +15,7 @@
 /* pmcd drops an agent that takes 5 s. */
 #define RESET_PATIENCE SECONDS(2)
 #define RESET_SAVE_PATIENCE MILLISECONDS(750)
+#define PERFMGR_SLACK SECONDS(5)
 #define CLEAR_PATIENCE SECONDS(120)
 /* Every port has had a background sweep within this time. */
 #define BACKLOG_AGE SECONDS(15)
@@ -66,6 +68,11 @@ const struct settings *monitor_settings(const struct monitor *monitor)
     return &monitor->survey->commons.settings;
 }
 
+void monitor_review_health(struct monitor *monitor)
+{
+    news_review_health(&monitor->survey->commons);
+}
+
 static void post_to_all(const struct monitor *monitor, const struct fabric_needs *fabric_needs,
                         int64_t since, int64_t deadline)
 {
@@ -107,6 +114,10 @@ static struct horizons horizons_now(const struct monitor *monitor)
     if (!has_backlog(monitor, MAD_BULK, now))
         horizons.fabric.since[FACET_DATA] = horizons.fabric.since[FACET_ERRORS] =
             monitor->entered_at;
+    /* PerfMgr keeps its own time. A port that has missed two of its sweeps is silent. */
+    for (unsigned part = 0; monitor_settings(monitor)->uses_perfmgr && part < PART_COUNT; part++)
+        horizons.ports.since[part] = horizons.fabric.since[part] =
+            MAX(1, now - SECONDS(monitor->ledger->plugin.perfmgr_period) * 5 / 2 - PERFMGR_SLACK);
     return horizons;
 }
 

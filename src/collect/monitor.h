@@ -19,6 +19,9 @@ void monitor_leave(struct monitor *monitor);
 
 /* Between those two: */
 
+/* Journals the changes of health that the last readings show. */
+void monitor_review_health(struct monitor *monitor);
+
 /* What may be served after a refresh. */
 struct horizons {
     struct horizon ports, fabric;

@@ -5,6 +5,8 @@
 #define TICK_MAX_MS 600
 /* Counters that a client has had read since then are left for the next round. */
 #define RECENT SECONDS(2)
+/* However fast traps come. */
+#define SUSPECTS_PAUSE MILLISECONDS(250)
 #define OWN_LINK_LIFE SECONDS(1)
 
 bool seat_is_worth_asking(const struct seat *seat)
@@ -46,7 +48,7 @@ static void patrol_member(const struct endpoint *endpoint, unsigned turn, int64_
             continue;
         /* Ports with no link are looked at too: a new node shows there, and a switch's sums need
          * them. */
-        facets = number ? FACET(FACET_LINK) : FACET(FACET_NAME);
+        facets = FACET(FACET_LINK) | (number ? 0 : FACET(FACET_NAME));
         if (!is_switch || !number)
             facets |= FACET(FACET_IDENTITY);
         for (unsigned part = 0; number && part < PART_COUNT; part++)
@@ -68,4 +70,38 @@ void patrol_run(struct patrol *patrol, struct site *site, int64_t now)
         if (!patrol->slice && site->members->len)
             site->commons->ledger->activity.sweeps++;
     }
+}
+
+/* True unless the node is left for another site. */
+static gboolean look_at_suspect(gpointer key, gpointer unused, gpointer data)
+{
+    const struct node *node = key;
+    struct site *site = data;
+    bool is_ours = false, is_swept = false;
+
+    for (unsigned number = 0; number < node->ports->len; number++) {
+        const struct port *port = node_find_port(node, number);
+        struct endpoint *endpoint =
+            port && port->sweeper == site
+                ? g_hash_table_lookup(site->endpoints[MAD_BULK], &port->guid)
+                : NULL;
+
+        if (endpoint)
+            ask(endpoint_seat(endpoint, port->number),
+                FACET(FACET_LINK) | (number ? 0 : FACET(FACET_NAME)));
+        is_ours |= endpoint != NULL;
+        is_swept |= port && port->sweeper;
+    }
+    return is_ours || !is_swept;
+}
+
+int64_t patrol_suspects(struct patrol *patrol, struct site *site, int64_t now)
+{
+    GHashTable *suspects = site->commons->ledger->suspects;
+
+    if (now >= patrol->suspects_at && g_hash_table_size(suspects)) {
+        g_hash_table_foreach_remove(suspects, look_at_suspect, site);
+        patrol->suspects_at = now + SUSPECTS_PAUSE;
+    }
+    return g_hash_table_size(suspects) ? patrol->suspects_at : NEVER;
 }

@@ -9,11 +9,14 @@
 struct patrol {
     unsigned slice; /* the next one */
     int64_t due_at;
+    int64_t suspects_at; /* when they may next be looked at */
 };
 
 /* The caller holds the ledger's lock. */
 
 /* Queues the slices that are due. */
 void patrol_run(struct patrol *patrol, struct site *site, int64_t now);
+/* Queues a look at the links of nodes that have sent traps. Returns when to call it again. */
+int64_t patrol_suspects(struct patrol *patrol, struct site *site, int64_t now);
 /* Whether the site sweeps this port, and a MAD to it could arrive. If not, its values lapse. */
 bool seat_is_worth_asking(const struct seat *seat);

@@ -142,3 +142,15 @@ void plan_target(struct plan *plan, struct target *target, int64_t now)
         ask(plan, target->peer_seat, FACET(FACET_LINK), timeout_ms);
     ask_switch(plan, target->peer_seat->endpoint, SWITCH_FACETS(needs), timeout_ms);
 }
+
+void plan_managers(struct plan *plan)
+{
+    if (!plan->wants_managers)
+        return;
+    if (!home_link_is_fresh(plan)) {
+        plan->awaits_home = true;
+        return;
+    }
+    plan->wants_managers = false;
+    managers_plan(plan->managers, plan->opened_at);
+}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collect/finder.h"
+#include "collect/managers.h"
 #include "collect/neighbour.h"
 #include "collect/sweep.h"
 
@@ -9,6 +10,8 @@ struct plan {
     struct site *site;
     struct finder *finder;
     struct neighbours *neighbours;
+    struct managers *managers;
+    bool wants_managers;
     int64_t opened_at; /* what was found out since then stands, even if readings are repeated */
     struct sweep sweep;
     bool awaits_home;     /* result: a search was put off until the local link is known */
@@ -17,3 +20,5 @@ struct plan {
 
 /* Queues the work for one target. The caller holds the ledger's lock. */
 void plan_target(struct plan *plan, struct target *target, int64_t now);
+/* The same for the subnet managers, if they are wanted. */
+void plan_managers(struct plan *plan);

@@ -35,7 +35,7 @@ void step_greet(struct endpoint *endpoint)
 {
     const struct visit *visit = &endpoint->visit;
     /* Firmware can change. A background visit looks again, where the delay skews no rate. */
-    bool renews = (visit->asking & FACET(FACET_IDENTITY)) &&
+    bool renews = endpoint->has_offer && (visit->asking & FACET(FACET_IDENTITY)) &&
                   visit->began_at - endpoint->offer_at >= OFFER_LIFE;
     bool lacks = !endpoint->has_offer && (visit->asking & FACETS_COUNTERS);
     struct errand *errand = errand_for(endpoint, 0, NULL);

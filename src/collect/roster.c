@@ -3,7 +3,9 @@
 #include <fnmatch.h>
 
 #include "collect/enrol.h"
+#include "collect/news.h"
 #include "model/fault.h"
+#include "model/text.h"
 
 #define HALT_PATIENCE SECONDS(1)
 
@@ -97,6 +99,19 @@ static void publish(const struct roster *roster, enum domain domain, const char 
         keeper_save_now(roster->commons->keeper);
 }
 
+static void note_presence(const struct roster *roster, const GPtrArray *adapters)
+{
+    for (unsigned i = 0; i < adapters->len; i++) {
+        const struct adapter *adapter = adapters->pdata[i];
+        struct node *node = adapter->record->node;
+
+        if (!node->name)
+            node->name = text_printable(adapter->name, G_MAXINT);
+        news_set_presence(roster->commons->ledger, node, adapter->record->adapter != NULL,
+                          roster->has_looked);
+    }
+}
+
 void roster_set_adapters(struct roster *roster, GPtrArray *adapters)
 {
     g_mutex_lock(&roster->commons->ledger->lock);
@@ -110,6 +125,9 @@ void roster_set_adapters(struct roster *roster, GPtrArray *adapters)
     for (unsigned i = 0; i < adapters->len; i++)
         publish(roster, DOMAIN_ADAPTER, ((const struct adapter *)adapters->pdata[i])->name,
                 adapters->pdata[i]);
+    note_presence(roster, roster->adapters);
+    note_presence(roster, adapters);
+    roster->has_looked = true;
     g_ptr_array_unref(roster->adapters);
     roster->adapters = adapters;
     g_mutex_unlock(&roster->commons->ledger->lock);

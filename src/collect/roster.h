@@ -9,6 +9,7 @@ struct roster {
     GPtrArray *collectors; /* guarded by the ledger's lock */
     GPtrArray *retired;    /* collectors that were halted, and hang in a driver */
     GPtrArray *adapters;
+    bool has_looked;           /* for adapters, so that one it had not seen is new */
     GPtrArray *listed;         /* watches of the port list; NULL if there is none */
     GHashTable *local_watches; /* by name; those of vanished ports wait here for their return */
 };

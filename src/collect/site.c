@@ -249,6 +249,10 @@ void endpoint_make_ready(struct endpoint *endpoint)
 
 void seat_want(struct seat *seat, facet_set facets, int timeout_ms)
 {
+    if (seat->endpoint->site->commons->settings.uses_perfmgr)
+        facets &= ~FACETS_COUNTERS;
+    if (!facets)
+        return;
     if (!seat->wanted) {
         g_ptr_array_add(seat->endpoint->waiting, seat);
         seat->endpoint->site->unvisited[seat->endpoint->pace]++;

@@ -153,6 +153,7 @@ struct site {
     /* Guarded by the ledger's lock. */
     int64_t answered_at[MAD_PACE_COUNT];
     bool reaches_fabric, said_down;
+    bool has_seen_all; /* in some discovery, so that a node it had not seen is new */
     bool has_evidence; /* that the fabric is no longer as it was discovered */
     int64_t charted_at;
 };

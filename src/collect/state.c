@@ -172,7 +172,7 @@ GString *state_format(const struct ledger *ledger)
     gpointer value;
 
     for (unsigned domain = 0; domain < DOMAIN_COUNT; domain++)
-        if (domain != DOMAIN_HIWAT)
+        if (!domain_is_fixed(domain))
             format_instances(text, ledger, domain);
     g_hash_table_iter_init(&nodes, ledger->nodes);
     while (g_hash_table_iter_next(&nodes, NULL, &value))
@@ -346,7 +346,7 @@ static void parse_instance(struct cursor *cursor, struct ledger *ledger)
     int number = (int)take(cursor, INSTANCE_NUMBER_MAX);
     g_autofree char *name = take_name(cursor);
 
-    if (!name[0] || domain == DOMAIN_HIWAT ||
+    if (!name[0] || domain_is_fixed(domain) ||
         !ledger_restore_instance(ledger, domain, name, number))
         cursor->failed = true;
 }

@@ -4,6 +4,7 @@
 
 #include "collect/chart.h"
 #include "collect/crew.h"
+#include "collect/news.h"
 #include "config/namemap.h"
 #include "model/fault.h"
 
@@ -79,6 +80,7 @@ static void start_serving(struct survey *survey)
         chart_restore(ledger);
     g_mutex_unlock(&ledger->lock);
     follow_name_map(survey);
+    listener_start(survey->listener, survey->roster);
     roster_set_adapters(survey->roster, office_list_adapters(survey->office));
     if (!survey->roster->adapters->len)
         g_message("this host has no RDMA adapter; one will be served when it appears");
@@ -105,6 +107,7 @@ static gpointer look_around(gpointer data)
     while (!survey->stopping) {
         int64_t next = g_get_monotonic_time() + MILLISECONDS(g_random_int_range(8000, 10000));
 
+        news_review_health(&survey->commons);
         office_patrol(survey->office);
         if (g_cond_wait_until(&survey->wake, &ledger->lock, next))
             continue;
@@ -128,6 +131,8 @@ struct survey *survey_start(const struct survey_options *options)
     survey->commons.ledger = ledger_new(&options->settings.thresholds);
     survey->roster = roster_new(&survey->commons);
     survey->office = office_new(&survey->commons);
+    if (options->plugin_socket)
+        survey->listener = listener_open(options->plugin_socket, &options->settings);
     g_cond_init(&survey->wake);
     survey->thread = g_thread_new("survey", look_around, survey);
     return survey;
@@ -150,6 +155,7 @@ void survey_stop(struct survey *survey)
     g_mutex_unlock(&ledger->lock);
 
     g_thread_join(survey->thread);
+    listener_close(survey->listener);
     /* A reader that comes back from a hang still uses the adapters. */
     is_deserted = office_free(survey->office) && roster_free(survey->roster);
     keeper_stop(survey->commons.keeper);

@@ -3,13 +3,14 @@
 
 #include <sys/stat.h>
 
+#include "collect/listener.h"
 #include "collect/office.h"
-#include "collect/roster.h"
 
 struct survey_options {
     struct settings settings;
-    const char *port_list;  /* NULL to serve the local ports */
-    const char *state_file; /* NULL to save nothing */
+    const char *port_list;     /* NULL to serve the local ports */
+    const char *state_file;    /* NULL to save nothing */
+    const char *plugin_socket; /* NULL for none */
     /* Called from another thread once the ports are open and root's rights are no longer needed.
      * May be NULL. */
     void (*ports_opened)(void *data);
@@ -20,7 +21,8 @@ struct survey {
     struct commons commons; /* has no keeper until the state file has been loaded */
     struct roster *roster;
     struct office *office;
-    bool ready; /* broadcast on the ledger's progress */
+    struct listener *listener; /* may be NULL */
+    bool ready;                /* broadcast on the ledger's progress */
     /* The thread's own. */
     struct survey_options options;
     GThread *thread;

@@ -1,5 +1,6 @@
 #include "config/settings.h"
 
+#include <pwd.h>
 #include <string.h>
 
 #include "config/health.h"
@@ -108,6 +109,21 @@ static bool set_discovery_timeout(struct settings *settings, const char *value)
     return true;
 }
 
+static bool set_counters(struct settings *settings, const char *value)
+{
+    settings->uses_perfmgr = g_ascii_strcasecmp(value, "perfmgr") == 0;
+    return settings->uses_perfmgr || g_ascii_strcasecmp(value, "agent") == 0;
+}
+
+static bool set_opensm_user(struct settings *settings, const char *value)
+{
+    // cppcheck-suppress getpwnamCalled ; there is one thread so far
+    const struct passwd *user = getpwnam(value);
+
+    settings->opensm_user = user ? user->pw_uid : 0;
+    return user;
+}
+
 static bool set_name_map(struct settings *settings, const char *value)
 {
     g_free(settings->name_map);
@@ -129,6 +145,8 @@ static const struct {
     { "fabric", "enabled", set_fabric, "true or false" },
     { "fabric", "ports", set_fabric_ports, "local ports, such as mlx5_0:1, mlx5_2:1" },
     { "fabric", "discovery_timeout", set_discovery_timeout, "seconds from 1 to 3600" },
+    { "fabric", "counters", set_counters, "agent or perfmgr" },
+    { "opensm", "user", set_opensm_user, "the name of a user" },
 };
 
 /* These return NULL, or the cause. */
@@ -146,9 +164,10 @@ static char *set_row(struct settings *settings, const char *group, const char *k
                        ? NULL
                        : g_strdup_printf("bad value \"%s\"; expected %s", value, rows[i].expected);
     }
-    return g_strdup(knows_group ? "unknown key"
-                                : "unknown group; expected [agent], [devices], [fabric], [health], "
-                                  "[rule NAME] or [hiwat]");
+    return g_strdup(
+        knows_group ? "unknown key"
+                    : "unknown group; expected [agent], [devices], [fabric], [opensm], [health], "
+                      "[rule NAME] or [hiwat]");
 }
 
 static char *set_hiwat(struct settings *settings, const char *key, const char *value)

@@ -20,7 +20,8 @@ struct settings {
     struct thresholds thresholds;
     struct device_filter devices;
     struct rules rules;
-    bool fabric;
+    bool fabric, uses_perfmgr;
+    uid_t opensm_user;
     char **fabric_ports; /* as device:port; NULL for every InfiniBand port */
     char *name_map;      /* NULL for the usual place */
     unsigned discovery_seconds;

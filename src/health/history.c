@@ -170,11 +170,9 @@ struct totals_change history_add_reading(const struct rules *rules, struct port 
 
     memcpy(before, port->totals.total, sizeof(before));
     change = port_add_reading(port, reading, proven);
-    /* It had no errors, or was overtaken. */
-    if (port->totals.read_at[PART_ERRORS] == from)
-        return change;
     port->has_history |= reading->present;
-    if (!(counters & change.rose) && !port->tracks)
+    /* The time stays if it had no errors, or was overtaken. */
+    if (port->totals.read_at[PART_ERRORS] == from || (!(counters & change.rose) && !port->tracks))
         return change;
     for_each_counter (id, counters) {
         /* Files are read one by one, as clients ask. */

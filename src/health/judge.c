@@ -115,7 +115,7 @@ static void judge_live_link(const struct hearing *hearing, const struct port *pe
     best = peer ? expected_link(port, peer) : *link;
     if (!link_is_below(link, &best))
         return;
-    g_snprintf(degraded.detail, sizeof(degraded.detail), "%ux%s, and could be %ux%s", link->lanes,
+    g_snprintf(degraded.detail, sizeof(degraded.detail), "%dx%s, and could be %dx%s", link->lanes,
                link_speed_name(link), MAX(best.lanes, link->lanes),
                link_speed_name(best.speed > link->speed ? &best : link));
     judgement_add(hearing->judgement, &degraded);
@@ -195,6 +195,35 @@ struct census judge_domain(const struct evidence *evidence, enum domain domain)
     return census;
 }
 
+static void find_of_manager(const struct evidence *evidence, const struct manager *manager,
+                            struct judgement *judgement)
+{
+    const struct manager *principal = manager->principal;
+    int64_t patience = evidence->rules->of[RULE_NO_MANAGER].window * G_TIME_SPAN_SECOND;
+    bool is_gone = !manager->lid ||
+                   (manager->silent_since && manager->asked_at - manager->silent_since >= patience);
+    struct finding finding = finding_of(evidence, RULE_SILENT_MANAGER);
+
+    if (!principal && is_gone && manager_is_silent(manager, evidence->ports))
+        finding = finding_of(evidence, RULE_NO_MANAGER);
+    else if (principal && manager_answers(manager, evidence->ports) &&
+             manager_answers(principal, evidence->ports) && manager->info.state == MANAGER_MASTER &&
+             principal->info.state == MANAGER_MASTER && manager->info.guid != principal->info.guid)
+        finding = finding_of(evidence, RULE_TWO_MASTERS);
+    else if (principal || !manager_is_silent(manager, evidence->ports))
+        return;
+    g_strlcpy(finding.detail, manager->name, sizeof(finding.detail));
+    g_strcanon(finding.detail, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_:.-", '?');
+    judgement_add(judgement, &finding);
+}
+
+void judge_manager(const struct evidence *evidence, const struct manager *manager,
+                   struct judgement *judgement)
+{
+    judgement_begin(judgement, "no fault has been seen");
+    find_of_manager(evidence, manager, judgement);
+}
+
 static void judge_census(const struct evidence *evidence, const struct census *census,
                          unsigned expected, const char *where, struct judgement *judgement)
 {
@@ -235,6 +264,11 @@ void judge_host(const struct evidence *evidence, const struct census *censuses,
                  " in the fabric", judgement);
     if (judgement->level != LEVEL_OK)
         judgement->remark = "see the reasons of the ports";
+    for (unsigned number = 0; number < ledger_instance_limit(evidence->ledger, DOMAIN_MANAGER);
+         number++)
+        if (ledger_subject(evidence->ledger, DOMAIN_MANAGER, number))
+            find_of_manager(evidence, ledger_subject(evidence->ledger, DOMAIN_MANAGER, number),
+                            judgement);
     if (cause) {
         g_strlcpy(unseen.detail, cause, sizeof(unseen.detail));
         judgement_add(judgement, &unseen);

@@ -17,6 +17,9 @@ struct evidence {
 void judge_port(const struct evidence *evidence, enum domain domain, const void *subject,
                 struct judgement *judgement);
 
+void judge_manager(const struct evidence *evidence, const struct manager *manager,
+                   struct judgement *judgement);
+
 struct census {
     unsigned at_level[LEVEL_COUNT];
     unsigned ports, active;

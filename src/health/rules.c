@@ -57,6 +57,13 @@ static const struct rules defaults = { .quiet = 5 * MINUTE, .of = {
     [RULE_FEW_DROPS] = { "few_drops", KIND_COUNT, LEVEL_OK,
         C(VL15_DROPPED) | C(RCV_RELAY_ERRORS), 10, 0,
         .verdict = "a few dropped packets, which is normal", "none" },
+    /* A manager that is routing a large fabric answers nothing for a while. */
+    [RULE_NO_MANAGER] = { "no_manager", KIND_TIMED, LEVEL_CRITICAL, 0, 5, 0,
+        .verdict = "the subnet has no manager", "start one: no link that comes up will work" },
+    [RULE_TWO_MASTERS] = { "two_masters", KIND_STATE, LEVEL_CRITICAL, 0, 0, 0,
+        .verdict = "two subnet managers are masters", "check their SM keys, or stop one" },
+    [RULE_SILENT_MANAGER] = { "silent_manager", KIND_DOUBT, LEVEL_UNKNOWN, 0, 0, 0,
+        .verdict = "a subnet manager does not answer", "look again in a few seconds" },
     [RULE_MISSING_PORTS] = { "missing_ports", KIND_STATE, LEVEL_CRITICAL, 0, 0, 0,
         .verdict = "fewer ports are active than the settings expect",
         "look for links that are down" },

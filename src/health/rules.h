@@ -40,7 +40,10 @@ enum rule_id {
     RULE_FEW_DISCARDS,
     RULE_FEW_DROPS,
     /* Of no one port. */
+    RULE_NO_MANAGER,
+    RULE_TWO_MASTERS,
     RULE_MISSING_PORTS,
+    RULE_SILENT_MANAGER,
     RULE_UNSEEN,
     RULE_COUNT
 };

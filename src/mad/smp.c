@@ -60,6 +60,14 @@ struct identity smp_read_identity(const uint8_t *node_info)
     };
 }
 
+struct manager_info smp_read_manager(const uint8_t *sm_info)
+{
+    return (struct manager_info){ .guid = field64(sm_info, IB_SMINFO_GUID_F),
+                                  .activity = field(sm_info, IB_SMINFO_ACT_F),
+                                  .state = (uint8_t)field(sm_info, IB_SMINFO_STATE_F),
+                                  .priority = (uint8_t)field(sm_info, IB_SMINFO_PRIO_F) };
+}
+
 /* What each bit of a field means. An Active field has one bit set, a Supported one several. */
 static const uint8_t lanes_by_bit[] = { 1, 4, 8, 12, 2, 0 };
 static const uint8_t basic_speeds[] = { SPEED_SDR, SPEED_DDR, SPEED_QDR, 0 };

@@ -2,12 +2,13 @@
 #pragma once
 
 #include "mad/engine.h"
-#include "model/port.h"
+#include "model/manager.h"
 
 enum smp_attribute {
     SMP_DESCRIPTION = 0x10,
     SMP_NODE_INFO = 0x11,
     SMP_PORT_INFO = 0x15,
+    SMP_MANAGER_INFO = 0x20,
     SMP_VENDOR_PORT_INFO = 0xff90, /* Mellanox's, and the only place that shows FDR10 */
 };
 
@@ -26,6 +27,7 @@ void smp_ask(struct mad_request *request, const struct smp_route *route,
 const uint8_t *smp_data(const struct mad_reply *reply);
 
 struct identity smp_read_identity(const uint8_t *node_info);
+struct manager_info smp_read_manager(const uint8_t *sm_info);
 /* A switch's ports take addresses and masks from its port 0: pass that as `base`, else NULL. */
 struct link smp_read_link(const uint8_t *port_info, const struct link *base);
 /* Whether a link that reads as QDR could be FDR10. */

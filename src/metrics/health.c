@@ -22,6 +22,10 @@ static void judge(const struct metric *metric, const void *subject, struct view 
 {
     struct evidence evidence = evidence_of(view);
 
+    if (metric->domain == DOMAIN_MANAGER) {
+        judge_manager(&evidence, subject, judgement);
+        return;
+    }
     if (metric->domain != DOMAIN_NONE) {
         judge_port(&evidence, metric->domain, subject, judgement);
         return;
@@ -103,9 +107,11 @@ static const struct {
     enum domain domain;
     unsigned sums_up;
 } scopes[] = {
-    { "health.", NULL, "Everything", NULL, DOMAIN_NONE, 1U << DOMAIN_PORT | 1U << DOMAIN_FABRIC },
+    { "health.", NULL, "Everything", NULL, DOMAIN_NONE,
+      1U << DOMAIN_PORT | 1U << DOMAIN_FABRIC | 1U << DOMAIN_MANAGER },
     { "health.port.", "health.count.", "Port", "Monitored ports", DOMAIN_PORT, 0 },
     { "health.fabric.port.", "health.fabric.count.", "Fabric port", "Fabric ports", DOMAIN_FABRIC, 0 },
+    { "health.sm.", NULL, "Subnet manager", NULL, DOMAIN_MANAGER, 0 },
 };
 /* clang-format on */
 

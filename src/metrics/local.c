@@ -17,7 +17,7 @@ static bool read_source(const struct metric *metric, const void *subject, struct
     const struct local_port *local = port_as_local(port_of(subject));
 
     if (answers_mads(port_of(subject), view))
-        return metric_give_text("mad", value);
+        return metric_give_text(view->uses_perfmgr ? "perfmgr" : "mad", value);
     return local && metric_give_text(local->is_plane ? "none" : "sysfs", value);
 }
 
@@ -66,7 +66,8 @@ static const struct metric rows[] = {
       .needs = FACET(FACET_DATA), .read = read_source, .source = "the agent's own choice",
       .summary = "Where the port's counters come from",
       .detail = "mad while the port answers performance MADs, else sysfs. A plane of a multi-plane "
-                "adapter has none, since the adapter's main port counts for it." },
+                "adapter has none, since the adapter's main port counts for it. With the "
+                "setting counters = perfmgr, that takes the place of mad." },
     { "port.link_layer", CLUSTER_IDENTITY, 30, PM_TYPE_STRING, PM_SEM_DISCRETE, UNIT_TEXT,
       .read = read_link_layer, .source = "sysfs link_layer",
       .summary = "Link layer of the port",

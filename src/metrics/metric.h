@@ -24,6 +24,8 @@ enum cluster {
     CLUSTER_FABRIC_COUNTERS,
     CLUSTER_FABRIC_PORT,
     CLUSTER_HEALTH,
+    CLUSTER_MANAGER,
+    CLUSTER_EVENTS,
     CLUSTER_HW = 1024, /* and on, HW_NUMBERS items for each scope */
 };
 
@@ -49,10 +51,11 @@ struct view {
     struct horizon ports, fabric;
     int64_t now;
     const struct rules *rules;
-    bool wants_fabric;
+    bool wants_fabric, uses_perfmgr;
     bool has_census[DOMAIN_COUNT];
     struct census censuses[DOMAIN_COUNT];
-    GString *text; /* room for the string being returned */
+    pmValueBlock *records; /* the client's new events; or NULL */
+    GString *text;         /* room for the string being returned */
 };
 
 struct metric;

@@ -14,6 +14,8 @@ void add_tally_metrics(GArray *table);
 void add_switch_metrics(GArray *table);
 void add_control_metrics(GArray *table);
 void add_health_metrics(GArray *table);
+void add_manager_metrics(GArray *table);
+void add_event_metrics(GArray *table);
 void add_sweep_metrics(GArray *table);
 
 /* Copies rows, giving each the same instance domain. */

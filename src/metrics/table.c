@@ -19,6 +19,11 @@ static const struct {
     [DOMAIN_FABRIC] = { "Ports of the fabric",
                         "With --fabric, every port that has had a link in the last week, by node\n"
                         "GUID and number: 0x0002c90300100000:5." },
+    [DOMAIN_MANAGER] = { "Subnet managers",
+                         "The one that each local InfiniBand port names, under that port's name:\n"
+                         "mlx5_0:1. With --fabric the others too, by port GUID." },
+    [DOMAIN_TRAP] = { "Kinds of trap", "The number, then what it means: 128 link state change." },
+    [DOMAIN_EVENT] = { "Kinds of event", "Such as link_down, health or trap." },
 };
 
 static int compare_names(gconstpointer a, gconstpointer b)
@@ -38,6 +43,8 @@ GArray *metric_table_new(void)
     add_switch_metrics(table);
     add_control_metrics(table);
     add_health_metrics(table);
+    add_manager_metrics(table);
+    add_event_metrics(table);
     add_sweep_metrics(table);
     g_array_sort(table, compare_names);
     return table;

@@ -10,6 +10,18 @@ static void instance_free(gpointer data)
     g_free(instance);
 }
 
+static void add_fixed_instances(struct ledger *ledger)
+{
+    for (unsigned id = 0; id < HIWAT_COUNT; id++)
+        ledger_set_instance(ledger, DOMAIN_HIWAT, counter_rows[id].hiwat_name,
+                            &ledger->thresholds.hiwat[id]);
+    for (unsigned kind = 0; kind < TRAP_KIND_COUNT; kind++)
+        ledger_set_instance(ledger, DOMAIN_TRAP, trap_kind_name(kind), &ledger->plugin.traps[kind]);
+    for (unsigned kind = 0; kind < EVENT_KIND_COUNT; kind++)
+        ledger_set_instance(ledger, DOMAIN_EVENT, event_kind_name(kind),
+                            &ledger->journal.counts[kind]);
+}
+
 struct ledger *ledger_new(const struct thresholds *thresholds)
 {
     struct ledger *ledger = g_new0(struct ledger, 1);
@@ -28,10 +40,11 @@ struct ledger *ledger_new(const struct thresholds *thresholds)
             g_hash_table_new_full(g_str_hash, g_str_equal, NULL, instance_free);
     }
     ledger->subnets = g_ptr_array_new();
+    ledger->managers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    ledger->suspects = g_hash_table_new(NULL, NULL);
+    journal_init(&ledger->journal);
     ledger->thresholds = *thresholds;
-    for (unsigned id = 0; id < HIWAT_COUNT; id++)
-        ledger_set_instance(ledger, DOMAIN_HIWAT, counter_rows[id].hiwat_name,
-                            &ledger->thresholds.hiwat[id]);
+    add_fixed_instances(ledger);
     return ledger;
 }
 
@@ -42,6 +55,9 @@ void ledger_free(struct ledger *ledger)
         g_hash_table_unref(ledger->instances[domain].by_name);
     }
     g_clear_pointer(&ledger->aliases, g_hash_table_unref);
+    journal_clear(&ledger->journal);
+    g_hash_table_unref(ledger->suspects);
+    g_hash_table_unref(ledger->managers);
     g_ptr_array_unref(ledger->subnets);
     for (unsigned scope = 0; scope < HW_SCOPE_COUNT; scope++)
         hw_names_clear(&ledger->hw_names[scope]);
@@ -61,6 +77,18 @@ struct node *ledger_node(struct ledger *ledger, uint64_t guid)
         g_hash_table_insert(ledger->nodes, &node->guid, node);
     }
     return node;
+}
+
+struct manager *ledger_manager(struct ledger *ledger, const char *name)
+{
+    struct manager *manager = g_hash_table_lookup(ledger->managers, name);
+
+    if (!manager) {
+        manager = g_new0(struct manager, 1);
+        manager->name = g_strdup(name);
+        g_hash_table_insert(ledger->managers, manager->name, manager);
+    }
+    return manager;
 }
 
 struct device *ledger_device(struct ledger *ledger, const char *key)
@@ -154,7 +182,7 @@ const char *ledger_port_node_name(const struct ledger *ledger, const struct port
 {
     const char *local = port_as_local(port) ? port->files->device->adapter->description : NULL;
 
-    return alias_or(ledger, port->node, local ? local : port->node->name);
+    return alias_or(ledger, port->node, local || port->node->is_device ? local : port->node->name);
 }
 
 static struct instance *add_instance(struct instance_table *table, const char *name, int number)

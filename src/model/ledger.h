@@ -9,6 +9,8 @@
 
 #include "model/device.h"
 #include "model/hwname.h"
+#include "model/journal.h"
+#include "model/manager.h"
 #include "model/watch.h"
 
 /* The value is the serial number of the instance domain. */
@@ -18,9 +20,18 @@ enum domain {
     DOMAIN_HIWAT,   /* the threshold, a uint32_t */
     DOMAIN_SWITCH,  /* struct node */
     DOMAIN_FABRIC,  /* struct port */
+    DOMAIN_MANAGER, /* struct manager */
+    DOMAIN_TRAP,    /* the count, a uint64_t */
+    DOMAIN_EVENT,   /* likewise */
     DOMAIN_COUNT,
     DOMAIN_NONE = DOMAIN_COUNT
 };
+
+/* Whether its instances are the same in every run, and so are not saved. */
+static inline bool domain_is_fixed(enum domain domain)
+{
+    return domain == DOMAIN_HIWAT || domain == DOMAIN_TRAP || domain == DOMAIN_EVENT;
+}
 
 /* The port behind a subject of the port or the fabric domain; NULL if it has not been found. */
 static inline struct port *subject_port(enum domain domain, const void *subject)
@@ -68,7 +79,11 @@ struct ledger {
     struct instance_table instances[DOMAIN_COUNT];
     struct thresholds thresholds;
     struct activity activity;
-    GPtrArray *subnets; /* of struct subnet_status */
+    GPtrArray *subnets;   /* of struct subnet_status */
+    GHashTable *managers; /* by name */
+    GHashTable *suspects; /* the nodes of the fabric whose traps call for a look at their links */
+    struct plugin_status plugin;
+    struct journal journal;
     bool discovering;
     unsigned clears_asked; /* rises when ports are marked as awaiting one */
     GHashTable *aliases;   /* the node name map; NULL if there is none */
@@ -81,6 +96,8 @@ void ledger_free(struct ledger *ledger);
 
 /* The node with this GUID, made if need be. */
 struct node *ledger_node(struct ledger *ledger, uint64_t guid);
+/* The manager with this instance name, made if need be. */
+struct manager *ledger_manager(struct ledger *ledger, const char *name);
 /* The record of a local device, made if need be. */
 struct device *ledger_device(struct ledger *ledger, const char *key);
 

@@ -86,7 +86,7 @@ bool node_has_fabric_port(const struct node *node)
 
 struct horizon horizon_at(int64_t since)
 {
-    struct horizon horizon;
+    struct horizon horizon = { 0 };
 
     for (unsigned facet = 0; facet < FACET_COUNT; facet++)
         horizon.since[facet] = MAX(since, 1);
@@ -101,12 +101,14 @@ bool port_is_fresh(const struct port *port, facet_set facets, const struct horiz
     return true;
 }
 
-static counter_set fresh_from_files(const struct port *port, counter_set counters)
+static counter_set fresh_from_files(const struct port *port, counter_set counters,
+                                    const struct horizon *horizon)
 {
     counter_set fresh = 0;
 
-    for_each_counter (id, port->files ? counters & port->totals.filed : 0)
-        if (port->files->read_at[id] >= port->files->device->served_since)
+    for_each_counter (id, port_as_local(port) ? counters & port->totals.filed : 0)
+        if (port->files->read_at[id] >=
+            (horizon->takes_any_file ? 1 : port->files->device->served_since))
             fresh |= COUNTER(id);
     return fresh;
 }
@@ -114,14 +116,14 @@ static counter_set fresh_from_files(const struct port *port, counter_set counter
 bool port_has_counters(const struct port *port, counter_set counters, const struct horizon *horizon)
 {
     if (counters & port->totals.filed)
-        counters &= ~fresh_from_files(port, counters);
+        counters &= ~fresh_from_files(port, counters, horizon);
     return !(counters & (~port->totals.known | port->totals.filed)) &&
            port_is_fresh(port, facets_of_counters(counters), horizon);
 }
 
 counter_set port_fresh_counters(const struct port *port, const struct horizon *horizon)
 {
-    counter_set fresh = fresh_from_files(port, COUNTERS_ALL);
+    counter_set fresh = fresh_from_files(port, COUNTERS_ALL, horizon);
 
     for (unsigned part = 0; part < PART_COUNT; part++)
         if (port_is_fresh(port, FACET(part), horizon))

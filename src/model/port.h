@@ -40,6 +40,7 @@ struct node {
     bool is_device;     /* is known by a local device's name, not by its GUID */
     bool published;     /* as an instance of the switch domain */
     bool in_fabric;     /* a discovery has found it */
+    bool is_present;    /* in the last one, or as a device of this host */
     bool skipped;       /* the current fetch leaves this switch out */
     int64_t claimed_at; /* when a collector last undertook to read the whole switch */
     char *name;         /* printable; NULL until known */
@@ -84,6 +85,9 @@ struct port {
     const char *last_reset;   /* the group's name, or NULL */
     uint64_t guid;
     counter_set has_history; /* read in this run */
+    /* What has been announced. The width and the speed are those of when it was last up. */
+    uint16_t last_lid;
+    uint8_t last_lanes, last_speed, health;
     uint8_t number;
     bool refuses_counters;
     bool being_cleared; /* only the collector that clears it may add readings meanwhile */
@@ -103,6 +107,7 @@ struct port {
 /* How old a reading may be and still be served. */
 struct horizon {
     int64_t since[FACET_COUNT];
+    bool takes_any_file; /* else only as its device allows */
 };
 
 /* The same time for every facet. */

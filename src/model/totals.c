@@ -75,6 +75,7 @@ static uint64_t rise_of(const struct totals *totals, const struct reading *readi
     if (raw >= totals->last[id])
         return raw - totals->last[id];
     change->restarted |= counter;
+    change->fell |= counter & ~totals->doubted;
     /* A fall that stays above the proven reading only shows that the last one was foreign. */
     return (totals->doubted & counter) && raw >= totals->proven[id - CTR_XMIT_DATA] ? 0 : raw;
 }

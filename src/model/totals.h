@@ -58,7 +58,7 @@ struct parked {
 };
 
 struct totals_change {
-    counter_set rose;
+    counter_set rose, fell;
     counter_set restarted; /* cleared, or now read at another width: the saved totals are void */
 };
 

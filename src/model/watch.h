@@ -29,6 +29,7 @@ typedef unsigned need_set;
 /* What a fetch needs of the fabric. */
 struct fabric_needs {
     facet_set of_ports, of_switches;
+    bool of_managers;       /* with or without --fabric */
     const GPtrArray *ports; /* NULL for all of them */
 };
 

@@ -2,6 +2,7 @@
 
 #include "metrics/table.h"
 #include "pmda/catalog.h"
+#include "pmda/events.h"
 #include "pmda/fetch.h"
 #include "pmda/labels.h"
 #include "pmda/store.h"
@@ -191,6 +192,12 @@ static int on_attribute(int context, int attribute, const char *value, int size,
     return pmdaAttribute(context, attribute, value, size, pmda);
 }
 
+static void on_end_of_context(int context)
+{
+    store_forget_client(context);
+    events_forget_client(context);
+}
+
 void agent_init(pmdaInterface *dispatch)
 {
     agent.catalog = catalog_new(dispatch->domain);
@@ -209,7 +216,7 @@ void agent_init(pmdaInterface *dispatch)
     dispatch->version.seven.label = on_label;
     pmdaSetLabelCallBack(dispatch, on_instance_label);
     pmdaSetResultCallBack(dispatch, fetch_release);
-    pmdaSetEndContextCallBack(dispatch, store_forget_client);
+    pmdaSetEndContextCallBack(dispatch, on_end_of_context);
     pmdaSetCommFlags(dispatch, PMDA_FLAG_AUTHORIZE);
     pmdaInit(dispatch, agent.indoms, DOMAIN_COUNT, NULL, 0);
 }

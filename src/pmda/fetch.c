@@ -3,6 +3,8 @@
 #include <obstack.h>
 #include <string.h>
 
+#include "pmda/events.h"
+
 enum { CHUNK_BYTES = 1 << 18 };
 
 /* The instances of one domain that the client's profile names. */
@@ -96,6 +98,7 @@ static struct horizons sweep_for(struct monitor *monitor, const struct ledger *l
     struct fabric_needs fabric_needs = {
         .of_ports = demands[DOMAIN_FABRIC].needs & FACETS_ALL,
         .of_switches = SWITCH_FACETS(demands[DOMAIN_SWITCH].needs),
+        .of_managers = demands[DOMAIN_MANAGER].is_used,
         .ports = demands[DOMAIN_FABRIC].needs && !fabric->is_all ? fabric->subjects : NULL,
     };
     struct host_needs host_needs = {
@@ -147,6 +150,8 @@ static void ib_fetch_val(pmValueSet *set, const struct metric *metric, int numbe
     value->inst = number;
     if (set->valfmt == PM_VAL_INSITU)
         value->value.lval = atom.l;
+    else if (metric->type == PM_TYPE_EVENT)
+        value->value.pval = atom.vbp;
     else
         value->value.pval =
             block_for(metric->type, &atom, set->numval ? value[-1].value.pval : NULL);
@@ -199,12 +204,29 @@ static bool gather_demands(struct demand *demands, const struct metric *const *m
     return needs_reading;
 }
 
+static pmValueBlock *prepare_events(struct monitor *monitor, struct journal *journal,
+                                    const struct metric *const *metrics, int count,
+                                    const pmdaExt *pmda)
+{
+    bool wants_any = false, wants_records = false;
+
+    for (int i = 0; i < count; i++) {
+        wants_any |= metrics[i] && metrics[i]->cluster == CLUSTER_EVENTS;
+        wants_records |= metrics[i] && metrics[i]->type == PM_TYPE_EVENT;
+    }
+    if (wants_any)
+        monitor_review_health(monitor);
+    return wants_records ? events_take(journal, pmda) : NULL;
+}
+
 pmdaResult *fetch_values(struct monitor *monitor, const pmID *pmids,
                          const struct metric *const *metrics, int count, const pmdaExt *pmda)
 {
     static struct selection selections[DOMAIN_COUNT];
     g_autoptr(GString) text = g_string_new(NULL);
-    struct view view = { .ledger = monitor_enter(monitor),
+    struct ledger *ledger = monitor_enter(monitor);
+    struct view view = { .ledger = ledger,
+                         .uses_perfmgr = monitor_settings(monitor)->uses_perfmgr,
                          .rules = &monitor_settings(monitor)->rules,
                          .wants_fabric = monitor_settings(monitor)->fabric,
                          .text = text };
@@ -224,6 +246,7 @@ pmdaResult *fetch_values(struct monitor *monitor, const pmID *pmids,
     select_all(selections, demands, view.ledger, pmda, false);
     for (unsigned domain = 0; domain < DOMAIN_COUNT; domain++)
         g_clear_pointer(&demands[domain].of_files.tallies, g_ptr_array_unref);
+    view.records = prepare_events(monitor, &ledger->journal, metrics, count, pmda);
     view.now = g_get_monotonic_time();
 
     obstack_specify_allocation(&memory, CHUNK_BYTES, sizeof(void *), g_malloc, g_free);

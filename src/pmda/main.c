@@ -12,6 +12,7 @@
 #include "host/sysfs.h"
 #include "metrics/metric.h"
 #include "model/text.h"
+#include "opensm/message.h"
 #include "pmda/agent.h"
 
 /* A thread that is stuck in a driver must not keep a dismissed agent alive. */
@@ -199,8 +200,11 @@ static int run(const struct command *command, pmdaInterface *dispatch)
         g_build_filename(pmGetConfig("PCP_PMDAS_DIR"), "infiniband", "config", NULL);
     g_autofree char *state_file =
         g_build_filename(pmGetConfig("PCP_VAR_DIR"), "config", "pmda", "infiniband.state", NULL);
+    g_autofree char *plugin_socket =
+        g_build_filename(pmGetConfig("PCP_RUN_DIR"), MESSAGE_SOCKET, NULL);
     struct survey_options options = { .port_list = choose_file(command->port_list, usual_list),
                                       .state_file = state_file,
+                                      .plugin_socket = plugin_socket,
                                       .ports_opened = become_user,
                                       .data = (void *)command->user };
     int status;

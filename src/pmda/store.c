@@ -198,6 +198,15 @@ static void apply_others(struct monitor *monitor, const GArray *changes)
     }
 }
 
+/* PerfMgr takes one counter's fall for a clear of them all, and would count the others twice. */
+static bool clears_anything(const GArray *changes)
+{
+    for (unsigned i = 0; i < changes->len; i++)
+        if (g_array_index(changes, struct change, i).metric->store >= STORE_RESET)
+            return true;
+    return false;
+}
+
 static void change_clear(gpointer change)
 {
     g_clear_pointer(&((struct change *)change)->nodes, g_ptr_array_unref);
@@ -213,6 +222,8 @@ int ib_store(struct monitor *monitor, const struct catalog *catalog, const pmdaR
     if (rights_of(pmda->e_context) != (CLIENT_IS_ROOT | CLIENT_IS_LOCAL))
         return PM_ERR_PERMISSION;
     error = parse_changes(monitor_enter(monitor), catalog, result, changes);
+    if (!error && monitor_settings(monitor)->uses_perfmgr && clears_anything(changes))
+        error = -EOPNOTSUPP;
     if (!error)
         error = apply_resets(monitor, changes);
     if (!error)

@@ -1,0 +1,148 @@
+/* sm.*: the subnet managers, and what OpenSM's plugin reports. */
+#include "metrics/rows.h"
+
+/* NULL unless it has answered for this fetch. */
+static const struct manager *answering(const void *subject, const struct view *view)
+{
+    return manager_answers(subject, &view->ports) ? subject : NULL;
+}
+
+static bool read_state(const struct metric *metric, const void *subject, struct view *view,
+                       pmAtomValue *value)
+{
+    const struct manager *manager = subject;
+
+    if (answering(manager, view))
+        return metric_give_text(manager_state_name(manager->info.state), value);
+    return manager_is_silent(manager, &view->ports) && metric_give_text("Unreachable", value);
+}
+
+static bool read_priority(const struct metric *metric, const void *subject, struct view *view,
+                          pmAtomValue *value)
+{
+    const struct manager *manager = answering(subject, view);
+
+    return manager && metric_give_number(metric, manager->info.priority, value);
+}
+
+static bool read_guid(const struct metric *metric, const void *subject, struct view *view,
+                      pmAtomValue *value)
+{
+    const struct manager *manager = answering(subject, view);
+
+    return manager && metric_give_guid(metric, manager->info.guid, view, value);
+}
+
+static bool read_lid(const struct metric *metric, const void *subject, struct view *view,
+                     pmAtomValue *value)
+{
+    const struct manager *manager = subject;
+
+    return manager_was_asked(manager, &view->ports) &&
+           metric_give_nonzero(metric, manager->lid, value);
+}
+
+static bool read_activity(const struct metric *metric, const void *subject, struct view *view,
+                          pmAtomValue *value)
+{
+    const struct manager *manager = answering(subject, view);
+
+    return manager && metric_give_number(metric, manager->activity, value);
+}
+
+static bool read_failovers(const struct metric *metric, const void *subject, struct view *view,
+                           pmAtomValue *value)
+{
+    const struct manager *manager = subject;
+
+    return !manager->principal && manager->master_guid &&
+           metric_give_number(metric, manager->failovers, value);
+}
+
+static bool read_traps(const struct metric *metric, const void *subject, struct view *view,
+                       pmAtomValue *value)
+{
+    return view->ledger->plugin.has_connected &&
+           metric_give_number(metric, *(const uint64_t *)subject, value);
+}
+
+static bool read_plugin_count(const struct metric *metric, const void *subject, struct view *view,
+                              pmAtomValue *value)
+{
+    return metric_give_number(
+        metric, G_STRUCT_MEMBER(uint64_t, &view->ledger->plugin, metric->offset), value);
+}
+
+static bool read_sweep_time(const struct metric *metric, const void *subject, struct view *view,
+                            pmAtomValue *value)
+{
+    value->d = (double)view->ledger->plugin.sweep_took / G_TIME_SPAN_SECOND;
+    return value->d > 0;
+}
+
+#define INFO .needs = FACET(FACET_LINK), .source = "SMInfo"
+#define PLUGIN(field)                                                                              \
+    .read = read_plugin_count, .offset = offsetof(struct plugin_status, field),                    \
+    .source = "the agent's own count"
+
+/* clang-format off */
+static const struct metric manager_rows[] = {
+    { "sm.state", CLUSTER_MANAGER, 0, PM_TYPE_STRING, PM_SEM_INSTANT, UNIT_TEXT, INFO,
+      .read = read_state, .summary = "State of the subnet manager",
+      .detail = "Master, Standby, Discovering or Not active; or Unreachable if it has not answered "
+                "within the fetch, or there has never been one. It has no value while the local "
+                "link is down." },
+    { "sm.priority", CLUSTER_MANAGER, 1, PM_TYPE_U32, PM_SEM_INSTANT, UNIT_NUMBER, INFO,
+      .read = read_priority, .summary = "Priority of the subnet manager",
+      .detail = "0 to 15. The highest becomes the master, and among equals the lowest GUID." },
+    { "sm.guid", CLUSTER_MANAGER, 2, TYPE_GUID, PM_SEM_INSTANT, UNIT_GUID, INFO,
+      .read = read_guid, .summary = "GUID of the subnet manager's port",
+      .detail = "Local ports that give the same one are on the same subnet." },
+    { "sm.lid", CLUSTER_MANAGER, 3, PM_TYPE_U32, PM_SEM_INSTANT, UNIT_NUMBER,
+      .needs = FACET(FACET_LINK), .source = "MasterSMLID or LID in PortInfo",
+      .read = read_lid, .summary = "LID of the subnet manager",
+      .detail = "Where it was asked, whether or not it answered." },
+    { "sm.activity", CLUSTER_MANAGER, 4, PM_TYPE_U64, PM_SEM_COUNTER, UNIT_EVENTS, INFO,
+      .read = read_activity, .summary = "Activity count of the subnet manager",
+      .detail = "For OpenSM, the SMPs that it has sent. It carries on over restarts and failovers, "
+                "and a master's stands still only if it hangs." },
+    { "sm.failovers", CLUSTER_MANAGER, 5, PM_TYPE_U64, PM_SEM_COUNTER, UNIT_EVENTS, INFO,
+      .read = read_failovers, .summary = "Times that another manager was found to be the master",
+      .detail = "Since the agent started. Without --fabric, it looks only when a client asks." },
+};
+
+static const struct metric trap_rows[] = {
+    { "sm.traps", CLUSTER_MANAGER, 100, PM_TYPE_U64, PM_SEM_COUNTER, UNIT_EVENTS,
+      .read = read_traps, .source = "OpenSM's plugin",
+      .summary = "Traps that this host's OpenSM has received or raised",
+      .detail = "OpenSM withholds most of a trap that keeps repeating, so these are lower bounds. "
+                "There are no values until the plugin has connected." },
+};
+
+static const struct metric plugin_rows[] = {
+    { "sm.heavy_sweep_time", CLUSTER_MANAGER, 101, PM_TYPE_DOUBLE, PM_SEM_INSTANT, UNIT_SECONDS,
+      .read = read_sweep_time, .source = "OpenSM's plugin",
+      .summary = "Seconds that the last heavy sweep of this host's OpenSM took",
+      .detail = "Its discovery of the whole subnet, without the routing that follows." },
+    { "sm.plugin.connections", CLUSTER_MANAGER, 102, PM_TYPE_U64, PM_SEM_INSTANT, UNIT_NUMBER,
+      PLUGIN(connections), .summary = "OpenSM processes whose plugin is connected",
+      .detail = "One for each subnet that this host manages." },
+    { "sm.plugin.messages", CLUSTER_MANAGER, 103, PM_TYPE_U64, PM_SEM_COUNTER, UNIT_EVENTS,
+      PLUGIN(messages), .summary = "Messages from OpenSM's plugin",
+      .detail = "Traps, sweeps, changes of state and PerfMgr's reports." },
+    { "sm.plugin.lost", CLUSTER_MANAGER, 104, PM_TYPE_U64, PM_SEM_COUNTER, UNIT_EVENTS,
+      PLUGIN(lost), .summary = "Messages that OpenSM's plugin could not deliver",
+      .detail = "It keeps the latest 4096 while the agent is away or slow. Those that were on "
+                "their way when an agent ended count too." },
+    { "sm.plugin.rejected", CLUSTER_MANAGER, 105, PM_TYPE_U64, PM_SEM_COUNTER, UNIT_EVENTS,
+      PLUGIN(rejected), .summary = "Connections to the plugin's socket that were turned away",
+      .detail = "For the wrong user, or for an unsound message. The agent's log has the cause." },
+};
+/* clang-format on */
+
+void add_manager_metrics(GArray *table)
+{
+    add_rows(table, DOMAIN_MANAGER, manager_rows, G_N_ELEMENTS(manager_rows));
+    add_rows(table, DOMAIN_TRAP, trap_rows, G_N_ELEMENTS(trap_rows));
+    add_rows(table, DOMAIN_NONE, plugin_rows, G_N_ELEMENTS(plugin_rows));
+}
