@@ -18,6 +18,7 @@
 #include <unistd.h>
 
 #include "counters.h"
+#include "rmpp.h"
 #include "twin.h"
 
 enum { SIZE = 256, HEADER = 24, FLIGHTS = 8192, HANDLES = 16, FIRST_HANDLE = 3000 };
@@ -91,6 +92,7 @@ static void set_up(void)
     }
     control = mmap(NULL, (size_t)status.st_size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     close(fd);
+    rmpp_set_up(path);
     is_counted = getenv("RIG_COUNTED");
     real_open_port = dlsym(RTLD_NEXT, "umad_open_port");
     real_register = dlsym(RTLD_NEXT, "umad_register");
@@ -287,7 +289,7 @@ int umad_send(int fd, int agent, void *umad, int length, int timeout_ms, int ret
     if (control->device_gone || (control->smp_denied && !((ib_user_mad_t *)umad)->addr.qpn))
         return fail(control->device_gone ? EIO : EPERM);
     if (!timeout_ms || (((struct packet *)umad)->mad[METHOD] & RESPONSE))
-        return real_send(simulator, agent, umad, length, 0, 0);
+        return real_send(simulator, agent, umad, rmpp_send(umad_get_mad(umad), length), 0, 0);
     pthread_mutex_lock(&lock);
     /* With too many MADs in its socket, ibsim and its client wait for each other for ever. */
     while (handle->at_simulator >= SOCKET_ROOM && real_poll(simulator, 10) == 0)
@@ -377,15 +379,18 @@ static int deliver(struct flight *flight, struct packet *packet)
 int umad_recv(int fd, void *umad, int *length, int timeout_ms)
 {
     struct handle *handle = &handles[fd - FIRST_HANDLE];
+    int room = *length > SIZE ? *length : SIZE;
     int result = await_arrival(handle, timeout_ms);
 
     if (result < 0)
         return result;
-    *length = deliver(handle->heap[0], umad);
+    *length = rmpp_receive(umad, deliver(handle->heap[0], umad), room);
     result = (int)handle->heap[0]->request.umad.agent_id;
-    release_first(handle);
+    /* A table that does not fit stays at the head of the queue. */
+    if (*length <= room)
+        release_first(handle);
     pthread_mutex_unlock(&lock);
-    return result;
+    return *length <= room ? result : fail(ENOSPC);
 }
 
 /* All handles share one descriptor, since ibsim sends each class to one descriptor only. */
@@ -427,6 +432,8 @@ int umad_register(int fd, int mgmt_class, int version, uint8_t rmpp,
     int agent;
 
     pthread_mutex_lock(&lock);
+    if (mgmt_class == CLASS_SA)
+        rmpp_register(rmpp);
     if (!agents[mgmt_class])
         agents[mgmt_class] = 1 + real_register(simulator, mgmt_class, version, rmpp, methods);
     agent = agents[mgmt_class] - 1;
