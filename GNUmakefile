@@ -51,7 +51,7 @@ $(BUILD)/obj/%.o: %.c
 $(BUILD)/pmdaib: $(call objects,src/pmda) $(CORE)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
 
-$(BUILD)/pcp-ib: $(call objects,src/cli src/topofile) $(CORE)
+$(BUILD)/pcp-ib: $(call objects,src/cli src/sa src/topofile) $(CORE)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -ljson-c $(LIBS)
 
 $(BUILD)/generate: $(call objects,src/gen) $(CORE)
@@ -79,6 +79,7 @@ $(BUILD)/qa/test_%: $(BUILD)/obj/qa/unit/test_%.o $(CORE)
 
 $(BUILD)/qa/test_engine: $(BUILD)/obj/qa/unit/fake_transport.o
 $(BUILD)/qa/test_topofile: $(call objects,src/topofile)
+$(BUILD)/qa/test_sa: $(call objects,src/sa)
 
 $(BUILD)/qa/%: $(BUILD)/obj/qa/bench/%.o
 	@mkdir -p $(@D)

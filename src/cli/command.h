@@ -25,4 +25,4 @@ struct command {
 };
 
 extern const struct command errors_command, links_command, top_command, watch_command, diff_command,
-    clear_command;
+    clear_command, sa_command;

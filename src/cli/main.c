@@ -11,7 +11,8 @@
 #include "fabric/discover.h"
 
 static const struct command *const commands[] = {
-    &errors_command, &links_command, &top_command, &watch_command, &diff_command, &clear_command,
+    &errors_command, &links_command, &top_command, &watch_command,
+    &diff_command,   &clear_command, &sa_command,
 };
 
 static char *overview(void)

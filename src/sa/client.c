@@ -1,0 +1,147 @@
+#include "sa/client.h"
+
+#include <errno.h>
+#include <infiniband/umad.h>
+#include <infiniband/umad_sa.h>
+
+#include "mad/wire.h"
+
+enum { RETRIES = 2, GRACE_MS = 1000, BUSY_TRIES = 6, FIRST_PAUSE_MS = 25 };
+enum { SM_KEY = offsetof(struct umad_sa_packet, sm_key) };
+
+struct sa_client {
+    struct sa_origin origin;
+    uint64_t key;
+    int fd, agent, timeout_ms;
+    uint32_t tid;
+};
+
+struct sa_client *sa_client_open(const struct sa_origin *origin, uint64_t key, int timeout_ms,
+                                 GError **error)
+{
+    struct sa_client client = { .origin = *origin, .key = key, .timeout_ms = timeout_ms };
+    int cause;
+
+    umad_init();
+    errno = 0;
+    client.fd = umad_open_port(origin->device, (int)origin->number);
+    client.agent = client.fd < 0 ? client.fd
+                                 : umad_register(client.fd, UMAD_CLASS_SUBN_ADM,
+                                                 UMAD_SA_CLASS_VERSION, UMAD_RMPP_VERSION, NULL);
+    if (client.agent >= 0) {
+        struct sa_client *opened = g_new(struct sa_client, 1);
+
+        *opened = client;
+        return opened;
+    }
+    cause = errno ? errno : -client.agent;
+    if (client.fd >= 0)
+        umad_close_port(client.fd);
+    g_set_error(error, SA_FAULT, SA_FAULT_UNABLE, "cannot send MADs from %s:%u (%s); %s",
+                origin->device, origin->number, g_strerror(cause),
+                cause == EACCES ? "that takes root" : "is ib_umad loaded?");
+    return NULL;
+}
+
+void sa_client_close(struct sa_client *client)
+{
+    umad_unregister(client->fd, client->agent);
+    umad_close_port(client->fd);
+    g_free(client);
+}
+
+const struct sa_origin *sa_client_origin(const struct sa_client *client)
+{
+    return &client->origin;
+}
+
+bool sa_client_has_key(const struct sa_client *client)
+{
+    return client->key;
+}
+
+/* 0 or -errno, as is the next. */
+static int send_question(struct sa_client *client, const uint8_t *question)
+{
+    g_autofree void *umad = g_malloc0(umad_size() + MAD_SIZE);
+    const struct link *link = &client->origin.link;
+    uint8_t *packet = memcpy(umad_get_mad(umad), question, MAD_SIZE);
+
+    wire_put(packet + WIRE_TID_LOW, 4, ++client->tid);
+    wire_put(packet + SM_KEY, 8, client->key);
+    umad_set_addr(umad, link->sm_lid, 1, link->sm_sl, (int)UMAD_QKEY);
+    umad_set_pkey(umad, client->origin.pkey_index);
+    errno = 0;
+    if (umad_send(client->fd, client->agent, umad, MAD_SIZE, client->timeout_ms, RETRIES) == 0)
+        return 0;
+    return errno ? -errno : -EIO;
+}
+
+static int await_reply(struct sa_client *client, GBytes **reply)
+{
+    /* A send that fails late leaves nothing to read, not even the kernel's timeout. */
+    int64_t wait_ms = (int64_t)client->timeout_ms * (RETRIES + 1) + GRACE_MS;
+    int64_t deadline = g_get_monotonic_time() / 1000 + wait_ms;
+    g_autofree void *umad = NULL;
+    int room = MAD_SIZE;
+
+    for (; wait_ms > 0; wait_ms = deadline - g_get_monotonic_time() / 1000) {
+        int size = room, result;
+        uint8_t *packet;
+
+        umad = g_realloc(umad, umad_size() + (size_t)room);
+        packet = umad_get_mad(umad);
+        errno = 0;
+        result = umad_recv(client->fd, umad, &size, (int)wait_ms);
+        /* The table stays in the queue until there is room for all of it. */
+        if (result == -ENOSPC && size > room)
+            room = size;
+        else if (result < 0 && result != -EAGAIN && errno != EINTR)
+            return result;
+        if (result < 0 || size < MAD_HEADER_SIZE ||
+            wire_get(packet + WIRE_TID_LOW, 4) != client->tid)
+            continue;
+        if (umad_status(umad))
+            return -umad_status(umad);
+        *reply = g_bytes_new_with_free_func(packet, (size_t)size, g_free, g_steal_pointer(&umad));
+        return 0;
+    }
+    return -ETIMEDOUT;
+}
+
+static void explain(const struct sa_client *client, int cause, GError **error)
+{
+    const struct sa_origin *origin = &client->origin;
+
+    if (cause == ETIMEDOUT)
+        g_set_error(error, SA_FAULT, SA_FAULT_NO_MANAGER,
+                    "no subnet manager answers at LID %u, asked from %s:%u%s", origin->link.sm_lid,
+                    origin->device, origin->number,
+                    client->key ? "; it is also silent if the SM_Key is wrong" : "");
+    else
+        g_set_error(error, SA_FAULT, SA_FAULT_UNABLE, "cannot ask from %s:%u: %s", origin->device,
+                    origin->number, g_strerror(cause));
+}
+
+static bool is_busy(GBytes *reply)
+{
+    return wire_get((const uint8_t *)g_bytes_get_data(reply, NULL) + WIRE_STATUS, 2) &
+           UMAD_STATUS_BUSY;
+}
+
+GBytes *sa_client_exchange(struct sa_client *client, const uint8_t *question, GError **error)
+{
+    for (unsigned try = 1;; try++) {
+        GBytes *reply = NULL;
+        int result = send_question(client, question);
+
+        if (result == 0)
+            result = await_reply(client, &reply);
+        if (!reply)
+            explain(client, -result, error);
+        if (!reply || !is_busy(reply) || try == BUSY_TRIES)
+            return reply;
+        g_bytes_unref(reply);
+        g_usleep((FIRST_PAUSE_MS * 1000UL) << (try - 1));
+    }
+}

@@ -1,0 +1,16 @@
+/* The local port from which the subnet administrator is asked. */
+#pragma once
+
+#include "model/link.h"
+#include "sa/fault.h"
+
+struct sa_origin {
+    char device[64];
+    unsigned number;
+    uint64_t guid;
+    struct link link;
+    int pkey_index; /* of the default partition */
+};
+
+/* The first active InfiniBand port of that device, with that number. NULL and -1 stand for any. */
+bool sa_origin_choose(const char *device, int number, struct sa_origin *origin, GError **error);

@@ -1,0 +1,25 @@
+/* Finds the port that somebody means by a LID, a GUID, a GID or a name. */
+#pragma once
+
+#include "sa/query.h"
+
+/* An adapter's port, or a switch. */
+struct sa_place {
+    uint64_t node_guid, port_guid;
+    uint16_t lid; /* the first, if it has several */
+    bool is_switch;
+    char name[SA_NAME_SIZE + 1]; /* hostile text */
+};
+
+/* Reads a number in decimal, or in hex after 0x. */
+bool sa_text_to_number(const char *text, uint64_t min, uint64_t max, uint64_t *number);
+/* Selects by LID, port GUID or GID, whichever the word looks like. SELECT_NOTHING for a name. */
+enum sa_selector sa_select_address(struct sa_selection *selection, const char *word);
+
+bool sa_place_at(struct sa_client *client, uint16_t lid, struct sa_place *place, GError **error);
+/* A word that fits several ports is a fault. A name is a whole description, or its first word. */
+bool sa_place_find(struct sa_client *client, const char *word, struct sa_place *place,
+                   GError **error);
+/* The paths from the local port to that word, if there is one, and to the selected LID or GID. */
+sa_table *sa_paths_fetch(struct sa_client *client, const char *word,
+                         const struct sa_selection *selection, GError **error);

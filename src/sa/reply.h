@@ -1,0 +1,14 @@
+/* What a reply of the subnet administrator holds, and whether that is all of it. */
+#pragma once
+
+#include "sa/fault.h"
+#include "sa/kind.h"
+
+struct sa_records {
+    const uint8_t *first;
+    size_t count, stride;
+};
+
+/* Finds the records in a reassembled message. To have none is no fault. */
+bool sa_reply_read(const struct sa_kind *kind, const uint8_t *message, size_t size,
+                   struct sa_records *records, GError **error);

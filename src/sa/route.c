@@ -1,0 +1,91 @@
+#include "sa/route.h"
+
+static bool breaks_off(const struct sa_place *at, const char *why, GError **error)
+{
+    return sa_fault(error, SA_FAULT_NO_MATCH, "the route breaks off at %s (LID %u), %s", at->name,
+                    at->lid, why);
+}
+
+static bool find_exit(struct sa_client *client, const struct sa_place *at, uint16_t dlid,
+                      uint64_t *port, GError **error)
+{
+    struct sa_selection selection = { 0 };
+    g_autoptr(sa_table) block = NULL;
+
+    sa_select(&selection, SELECT_LID, at->lid);
+    sa_select(&selection, SELECT_BLOCK, dlid / SA_LIDS_PER_BLOCK);
+    block = sa_table_fetch(client, &sa_unicast, &selection, error);
+    if (!block)
+        return false;
+    for (unsigned i = 0; i < block->rows->len; i++)
+        if (sa_kind_number(&sa_unicast, sa_table_row(block, i), "dlid") == dlid) {
+            *port = sa_kind_number(&sa_unicast, sa_table_row(block, i), "port");
+            return *port || breaks_off(at, "which takes the destination for itself", error);
+        }
+    return breaks_off(at, "which has no entry for the destination", error);
+}
+
+static bool take_hop(struct sa_client *client, const struct sa_place *at, uint16_t dlid,
+                     struct sa_hop *hop, GError **error)
+{
+    struct sa_selection selection = { 0 };
+    g_autoptr(sa_table) links = NULL;
+    const struct sa_row *link;
+    uint64_t port;
+
+    /* An adapter's LID names its port. */
+    sa_select(&selection, SELECT_LID, at->lid);
+    if (at->is_switch) {
+        if (!find_exit(client, at, dlid, &port, error))
+            return false;
+        sa_select(&selection, SELECT_PORT, port);
+    }
+    links = sa_table_fetch(client, &sa_links, &selection, error);
+    if (!links)
+        return false;
+    if (!links->rows->len)
+        return breaks_off(at, "whose way out has no link that this port may see", error);
+    link = sa_table_row(links, 0);
+    hop->ends[0] = (struct sa_hop_end){ *at, (unsigned)sa_kind_number(&sa_links, link, "port") };
+    hop->ends[1].port = (unsigned)sa_kind_number(&sa_links, link, "peer_port");
+    return sa_place_at(client, (uint16_t)sa_kind_number(&sa_links, link, "peer_lid"),
+                       &hop->ends[1].place, error);
+}
+
+static bool has_left(const GArray *hops, const struct sa_place *place)
+{
+    for (unsigned i = 0; i < hops->len; i++)
+        if (g_array_index(hops, struct sa_hop, i).ends[0].place.lid == place->lid)
+            return true;
+    return false;
+}
+
+bool sa_route_trace(struct sa_client *client, const char *from, const char *to, GArray *hops,
+                    GError **error)
+{
+    struct sa_selection address = { 0 };
+    struct sa_place at, goal;
+    uint16_t dlid;
+
+    if (!(from ? sa_place_find(client, from, &at, error)
+               : sa_place_at(client, sa_client_origin(client)->link.lid, &at, error)) ||
+        !sa_place_find(client, to, &goal, error))
+        return false;
+    /* Each of a port's LIDs may have a route of its own. */
+    dlid = sa_select_address(&address, to) == SELECT_LID
+               ? (uint16_t)address.values[SELECT_LID].number
+               : goal.lid;
+    while (at.lid != goal.lid) {
+        struct sa_hop hop;
+
+        if (has_left(hops, &at))
+            return breaks_off(&at, "to which it has looped back", error);
+        if (hops->len && !at.is_switch)
+            return breaks_off(&at, "which is not the destination", error);
+        if (!take_hop(client, &at, dlid, &hop, error))
+            return false;
+        g_array_append_val(hops, hop);
+        at = hop.ends[1].place;
+    }
+    return true;
+}
