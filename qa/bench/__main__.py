@@ -1,10 +1,10 @@
 import argparse
 from pathlib import Path
 
-from . import command, fabric, host, listed
+from . import command, fabric, host, listed, sa
 
 parser = argparse.ArgumentParser(prog="make bench BENCH_FLAGS=")
-parser.add_argument("--only", choices=["host", "listed", "fabric", "large", "command"],
+parser.add_argument("--only", choices=["host", "listed", "fabric", "large", "command", "sa"],
                     help="run one part")
 parser.add_argument("--topology", type=Path,
                     help="output of ibnetdiscover, to take the place of the large fat tree")
@@ -21,3 +21,5 @@ if options.only in (None, "large"):
     fabric.large_fabric(options.topology)
 if options.only in (None, "command"):
     command.run()
+if options.only in (None, "sa"):
+    sa.run()
