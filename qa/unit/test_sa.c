@@ -61,7 +61,7 @@ static void an_empty_table_may_be_padded(void **state)
 static void no_field_reaches_beyond_its_record(void **state)
 {
     for (const struct sa_kind *const *kind = sa_kinds; *kind; kind++) {
-        g_autofree uint8_t *record = memset(g_malloc((*kind)->size), 0xfe, (*kind)->size);
+        uint8_t *record = memset(g_malloc((*kind)->size), 0xfe, (*kind)->size);
         struct sa_row row = { record, record, MAX((*kind)->entries, 1) - 1 };
         struct sa_value value;
 
@@ -69,6 +69,7 @@ static void no_field_reaches_beyond_its_record(void **state)
             sa_field_read(field, &row, &value);
             assert_true(strnlen(value.text, sizeof(value.text)) < sizeof(value.text));
         }
+        g_free(record);
     }
 }
 

@@ -36,7 +36,7 @@ static void add_cell(struct table *table, const struct sa_field *field, const st
 
 static void print_rows(const GPtrArray *fields, const GArray *rows)
 {
-    g_autofree struct column *columns = g_new0(struct column, fields->len + 1);
+    struct column *columns = g_new0(struct column, fields->len + 1);
     g_autoptr(GPtrArray) headings = g_ptr_array_new_with_free_func(g_free);
     struct table *table;
 
@@ -53,6 +53,7 @@ static void print_rows(const GPtrArray *fields, const GArray *rows)
             add_cell(table, fields->pdata[j], &g_array_index(rows, struct sa_row, i));
     table_print(table);
     table_free(table);
+    g_free(columns);
 }
 
 void sa_print_records(const struct sa_kind *kind, const sa_table *records, bool with_details)

@@ -115,7 +115,7 @@ static void add_health(struct table *table, const struct health *ends)
 
 void sa_print_route(const GArray *hops, const char *host)
 {
-    g_autofree struct health *ends = g_new0(struct health, 2 * hops->len);
+    struct health *ends = g_new0(struct health, 2 * hops->len);
     bool has_health = hops->len && ask_agent(host, hops, ends);
     struct table *table = table_new(columns, TABLE_ONCE);
 
@@ -138,4 +138,5 @@ void sa_print_route(const GArray *hops, const char *host)
     table_free(table);
     for (unsigned i = 0; i < 2 * hops->len; i++)
         free(ends[i].reason);
+    g_free(ends);
 }

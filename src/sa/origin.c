@@ -54,7 +54,7 @@ static void consider(const struct local_port *port, struct choice *best)
 static struct choice choose(const char *device, int number)
 {
     g_autoptr(GPtrArray) names = sysfs_list_devices(&(struct device_filter){ 0 });
-    struct choice best = { ABSENT };
+    struct choice best = { .fitness = ABSENT };
 
     for (unsigned i = 0; i < names->len; i++) {
         struct adapter *adapter;

@@ -117,13 +117,15 @@ static sa_table *sift_links(struct sa_client *client, struct sa_selection select
 sa_table *sa_table_fetch(struct sa_client *client, const struct sa_kind *kind,
                          const struct sa_selection *selection, GError **error)
 {
-    g_autoptr(sa_table) table = fetch(client, kind, selection, error);
+    sa_table *table = fetch(client, kind, selection, error);
 
     /* With an LMC, OpenSM finds a switch's links only if its LID is aligned as an adapter's is. */
     if (table && !table->rows->len && kind == &sa_links && selection->given[SELECT_LID] &&
-        sa_client_origin(client)->link.lmc)
+        sa_client_origin(client)->link.lmc) {
+        sa_table_free(table);
         return sift_links(client, *selection, error);
-    return g_steal_pointer(&table);
+    }
+    return table;
 }
 
 void sa_table_free(sa_table *table)

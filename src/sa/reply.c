@@ -65,10 +65,10 @@ static bool read_table(const struct sa_kind *kind, const uint8_t *message, size_
 {
     size_t data = size - RECORDS, stride = 8 * wire_get(message + STRIDE, 2);
 
-    /* So is an empty table marked, which may be padded to a whole MAD. */
+    /* An empty table has no stride, and may be padded to a whole MAD. */
     if (!stride && size <= MAD_SIZE)
         return true;
-    if (stride < kind->size)
+    if (!stride || stride < kind->size)
         return sa_fault(error, SA_FAULT_CUT, "the %s records came cut, to %zu of their %u bytes",
                         kind->name, stride, kind->size);
     /* The last record may lack its padding. */
