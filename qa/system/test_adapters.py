@@ -117,13 +117,14 @@ def test_sysfs_stands_in_for_mads_without_a_spike_and_no_error_is_lost(fabric, s
     fabric.control.node(own).traits = Trait.NONE
     assert read("mad") == (pytest.approx(sent + 4000, abs=10**4), 12)
 
-    # Nor does a restart that finds the other source in force.
+    # A burst that sysfs cannot vouch for is made up later, even after a restart.
     fabric.control.node(own).traits = Trait.SILENT
+    fabric.control.add(own, PortXmitData=10**9, SymbolErrorCounter=1)
     sent = read("sysfs")[0]
     pmcd.stop()
     fabric.control.node(own).traits = Trait.NONE
     pmcd.start()
-    assert read("mad") == (pytest.approx(sent, abs=10**4), 12)
+    assert read("mad") == (pytest.approx(sent + 4 * 10**9, abs=10**4), 13)
 
 
 @pytest.mark.parametrize("fault", ["no LID", "no right to open"])
@@ -138,10 +139,11 @@ def test_sysfs_serves_a_port_that_cannot_be_sent_mads(new_fabric, start, fault):
     assert pmcd.log().count("cannot open") == (fault != "no LID")
 
 
-def test_no_mad_goes_to_an_ethernet_port_or_a_capture(fabric, start, capture):
+def test_no_mad_goes_to_a_port_of_unknown_kind_or_a_capture(fabric, start, capture):
     pmcd = start(fabric)
     pmcd.values(SYMBOL)
-    sysfs.write(devices_of(pmcd) / "ibsim0/ports/1", {"link_layer": "Ethernet"})
+    # One whose link layer cannot be read may be Ethernet too.
+    (devices_of(pmcd) / "ibsim0/ports/1/link_layer").mkdir()
     wait_for(lambda: pmcd.value("port.source", HOME) == "sysfs", "a rescan")
     sent = pmcd.value("sweep.mads")
     pmcd.fetch("hca", "port", "switch")

@@ -155,6 +155,44 @@ def test_totals_survive_resets_of_the_device_and_kills(capture, start):
     assert values(pmcd, "efa0:1", *names) == [5, 52]
 
 
+def test_a_fall_of_a_hw_counter_is_saved_at_once(capture, start):
+    port = plug(capture.devices, "roce", "mlx5_core", port_files=hw(out_of_buffer=900))
+    pmcd = start(capture)
+    write(port, {"counters/symbol_error": 1})
+    pmcd.fetch("port")
+    write(port, hw(out_of_buffer=2))
+    assert pmcd.value("port.hw.out_of_buffer", "roce:1") == 902
+    pmcd.kill()
+    write(port, hw(out_of_buffer=901))
+    pmcd.start()
+    assert pmcd.value("port.hw.out_of_buffer", "roce:1") == 1801
+
+
+def test_cards_that_trade_names_give_no_spike(capture, start):
+    names = "port.in.bytes", "port.hw.rx_drops"
+    for name, guid, count in ("efa0", 0x100, 1), ("efa1", 0x200, 10**12):
+        plug(capture.devices, name, "efa", guid, port_files=hw(rx_bytes=count, rx_drops=count))
+    pmcd = start(capture)
+    before = pmcd.fetch(*names)
+    pmcd.stop()
+    for old, new in ("efa0", "spare"), ("efa1", "efa0"), ("spare", "efa1"):
+        (capture.devices / old).rename(capture.devices / new)
+    pmcd.start()
+    pmcd.fetch(*names)
+    assert pmcd.fetch(*names) == before
+    write(capture.devices / "efa0/ports/1", hw(rx_bytes=10**12 + 5, rx_drops=10**12 + 5))
+    assert values(pmcd, "efa0:1", *names) == [6, 6]
+
+
+def test_a_listed_port_whose_device_has_gone_has_no_values(capture, start):
+    port = plug(capture.devices, "efa0", "efa", 0x100)
+    pmcd = start(capture, "mine 0x101 1 via efa0:1\n")
+    assert pmcd.values("port.in.bytes") == {"mine": 0}
+    shutil.rmtree(port.parents[1])
+    wait_for(lambda: not pmcd.values("hca.type"), "a rescan")
+    assert pmcd.values("port.in.bytes") == {}
+
+
 def test_utilization_of_a_port_in_files(capture, start):
     port = plug(capture.devices, "efa0", "efa")
     pmcd = start(capture)

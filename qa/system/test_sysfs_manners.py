@@ -69,7 +69,7 @@ def test_a_fetch_reads_only_what_it_asks_for(capture, start, cleanup):
 
 @pytest.mark.parametrize("settings, served", [
     ("exclude = mlx5_[1-9]*, EFA0", ["mlx5_0"]),
-    ("include = mlx5_*\nexclude = *_1?", ["mlx5_0", "mlx5_1"]),
+    ("include = mlx5_*\nexclude = *_1[[:digit:]]", ["mlx5_0", "mlx5_1"]),
     ('Include = "efa*" "mlx5_0"  # no functions\nexclude =', ["efa0", "mlx5_0"]),
 ])
 def test_nothing_of_an_excluded_device_is_opened(capture, start, cleanup, pmdaib, settings, served):
@@ -83,10 +83,12 @@ def test_nothing_of_an_excluded_device_is_opened(capture, start, cleanup, pmdaib
     assert {path.split("/")[0] for path in witness.opened()} == {".", *served}
 
 
-def test_a_glob_that_could_match_no_device_is_refused(pmdaib, tmp_path):
-    (tmp_path / "settings").write_text("[devices]\nexclude = mlx5_0:1\n")
+@pytest.mark.parametrize("globs", ["mlx5_0:1", "'mlx5_*'", "mlx5_[0,2]", "[mlx5_0, efa0]", ",",
+                                   "mlx5_{2,10}", "mlx5_0 ; not efa0"])
+def test_what_is_no_glob_of_devices_is_refused(pmdaib, tmp_path, globs):
+    (tmp_path / "settings").write_text(f"[devices]\ninclude = {globs}\n")
     result = pmdaib("--check", "--settings", "settings")
-    assert (result.returncode, "expected names of devices" in result.stderr) == (1, True)
+    assert (result.returncode, "expected globs of devices" in result.stderr) == (1, True)
 
 
 def test_a_file_that_hangs_costs_only_its_own_value(capture, start):
@@ -110,13 +112,14 @@ def test_a_card_that_hangs_with_all_its_functions_costs_no_other(capture, start)
     good = plug(capture.devices, "well", "mlx5_core")
     pmcd = start(capture)
     pmcd.fetch("port")
+    resource.prlimit(pmcd.agent_pid, resource.RLIMIT_NOFILE, (64, 64))
     for port in functions:
         for name in COUNTERS:
             hang(port / name)
     for count in range(1, 6):
         write(good, {"counters/port_rcv_data": count})
         assert pmcd.fetch("port.in", "port.out")["port.in.bytes"] == {"well:1": 4 * count}
-    assert len(list(Path(f"/proc/{pmcd.agent_pid}/task").iterdir())) < 2 * len(functions) + 20
+    assert len(list(Path(f"/proc/{pmcd.agent_pid}/task").iterdir())) < len(functions) + 24
     pmcd.stop()
     pmcd.start()
     assert wait_for(lambda: pmcd.values("port.in.bytes"), "the restart") == {"well:1": 20}

@@ -234,11 +234,11 @@ static void totals_equal_all_that_could_be_seen(void **state)
 }
 
 /* Two views of one port, which either share their counters or count from different bases. */
-static void a_change_of_source_never_overcounts_and_errors_catch_up(void **state)
+static void a_change_of_source_never_overcounts_and_mads_catch_up(void **state)
 {
     for (unsigned seed = 1; seed <= 200; seed++) {
         g_autoptr(GRand) dice = g_rand_new_with_seed(seed);
-        struct port port = { .files = &(struct port_files){ 0 } };
+        struct port port = { 0 };
         uint64_t offset = seed % 2 ? 0 : 20000, errors = 0, words = 0;
         bool from_files = false;
 
@@ -256,9 +256,10 @@ static void a_change_of_source_never_overcounts_and_errors_catch_up(void **state
             reading.raw[CTR_RCV_DATA] = words + (from_files ? offset : 0);
             reading.raw[CTR_RCV_ERRORS] = errors + (from_files ? offset : 0);
             port_add_reading(&port, &reading, true);
-            assert_in_range(port.totals.total[CTR_RCV_DATA] - before, offset ? 0 : moved, moved);
+            assert_in_range(port.totals.total[CTR_RCV_DATA], from_files ? before : words, words);
             assert_in_range(port.totals.total[CTR_RCV_ERRORS], from_files ? 0 : errors, errors);
         }
+        g_free(port.parked);
     }
 }
 
@@ -301,7 +302,7 @@ int main(void)
         cmocka_unit_test(an_overtaken_reading_is_left_out),
         cmocka_unit_test(time_to_fill_reckons_data_at_the_links_rate),
         cmocka_unit_test(totals_equal_all_that_could_be_seen),
-        cmocka_unit_test(a_change_of_source_never_overcounts_and_errors_catch_up),
+        cmocka_unit_test(a_change_of_source_never_overcounts_and_mads_catch_up),
         cmocka_unit_test(a_state_file_loads_whole_or_not_at_all),
     };
 

@@ -12,11 +12,11 @@ enum { EXIT_SAME, EXIT_DIFFERENT, EXIT_TROUBLE };
 
 static const struct {
     const char *name;
-    enum grade grade;
+    enum level level;
 } kinds[CHANGE_COUNT] = {
-    [CHANGE_MISSING] = { "missing", GRADE_CRITICAL }, [CHANGE_MOVED] = { "moved", GRADE_WARNING },
-    [CHANGE_SLOWER] = { "slower", GRADE_WARNING },    [CHANGE_NEW] = { "new", GRADE_OK },
-    [CHANGE_UNKNOWN] = { "unknown", GRADE_UNKNOWN },
+    [CHANGE_MISSING] = { "missing", LEVEL_CRITICAL }, [CHANGE_MOVED] = { "moved", LEVEL_WARNING },
+    [CHANGE_SLOWER] = { "slower", LEVEL_WARNING },    [CHANGE_NEW] = { "new", LEVEL_OK },
+    [CHANGE_UNKNOWN] = { "unknown", LEVEL_UNKNOWN },
 };
 
 static const struct column columns[] = {
@@ -47,7 +47,7 @@ static void add_row(struct table *table, const struct change *change)
     const struct end *now = change->now;
 
     table_text(table, kinds[change->kind].name);
-    table_colour(table, kinds[change->kind].grade);
+    table_colour(table, kinds[change->kind].level);
     if (now) {
         table_end(table, now);
     } else {

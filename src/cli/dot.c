@@ -30,11 +30,11 @@ struct drawing {
 
 static const struct {
     const char *fill, *line;
-} colours[GRADE_COUNT] = {
-    [GRADE_OK] = { "#d9f0d3", "#5fa55e80" },
-    [GRADE_WARNING] = { "#ffc857", "#e08e00" },
-    [GRADE_CRITICAL] = { "#ff7b72", "#d1242f" },
-    [GRADE_UNKNOWN] = { "#d0d0d8", "#8c8c99" },
+} colours[LEVEL_COUNT] = {
+    [LEVEL_OK] = { "#d9f0d3", "#5fa55e80" },
+    [LEVEL_WARNING] = { "#ffc857", "#e08e00" },
+    [LEVEL_CRITICAL] = { "#ff7b72", "#d1242f" },
+    [LEVEL_UNKNOWN] = { "#d0d0d8", "#8c8c99" },
 };
 
 static void box_free(gpointer data)
@@ -147,30 +147,30 @@ static void append_text(GString *out, const char *text)
 }
 
 /* Without the agent's health, only a link's own state is plain to see. */
-static enum grade grade_shown(const struct drawing *drawing, const struct end *end)
+static enum level grade_shown(const struct drawing *drawing, const struct end *end)
 {
     if (drawing->has_health)
-        return end_link_grade(end);
-    return end_link_is_down(end) ? GRADE_CRITICAL : GRADE_UNKNOWN;
+        return end_link_level(end);
+    return end_link_is_down(end) ? LEVEL_CRITICAL : LEVEL_UNKNOWN;
 }
 
 static bool stands_out(const struct drawing *drawing, const struct end *end)
 {
-    return grade_shown(drawing, end) != (drawing->has_health ? GRADE_OK : GRADE_UNKNOWN);
+    return grade_shown(drawing, end) != (drawing->has_health ? LEVEL_OK : LEVEL_UNKNOWN);
 }
 
 static void draw_cell(const struct drawing *drawing, const struct end *end)
 {
-    enum grade grade = grade_shown(drawing, end);
+    enum level level = grade_shown(drawing, end);
     GString *out = drawing->out;
 
-    g_string_append_printf(out, "<td align=\"left\" bgcolor=\"%s\">", colours[grade].fill);
+    g_string_append_printf(out, "<td align=\"left\" bgcolor=\"%s\">", colours[level].fill);
     if (end->at.number)
         g_string_append_printf(out, "<font color=\"#555555\">%u</font> ", end->at.number);
     append_text(out, end->peer ? end_name(end->peer) : end_is_down(end) ? "down" : "no peer");
     /* For those who cannot tell the colours apart. */
     if (end->peer && stands_out(drawing, end))
-        g_string_append_printf(out, " <b>%s</b>", grade_name(grade));
+        g_string_append_printf(out, " <b>%s</b>", level_name(level));
     g_string_append(out, "</td>");
 }
 
@@ -200,11 +200,11 @@ static void draw_edge(struct drawing *drawing, const struct end *end, unsigned c
     bool is_reversed = box_of(drawing, end)->column > box_of(drawing, end->peer)->column;
     const struct end *left = is_reversed ? end->peer : end, *right = is_reversed ? end : end->peer;
     const struct box *from = box_of(drawing, left), *to = box_of(drawing, right);
-    enum grade grade = grade_shown(drawing, end);
+    enum level level = grade_shown(drawing, end);
     GString *out = drawing->out;
 
     g_string_append_printf(out, "  n%u -- n%u [color=\"%s\"", from->index, to->index,
-                           colours[grade].line);
+                           colours[level].line);
     if (from->column != to->column)
         g_string_append(out, ", tailport=e, headport=w");
     else if (from->column != NO_TIER)
@@ -212,12 +212,12 @@ static void draw_edge(struct drawing *drawing, const struct end *end, unsigned c
     if (stands_out(drawing, end)) {
         g_string_append_printf(out,
                                ", penwidth=4, xlabel=<<table border=\"0\" bgcolor=\"%s\"><tr><td>",
-                               colours[grade].fill);
+                               colours[level].fill);
         append_text(out, end_name(left));
         g_string_append_printf(out, ":%u - ", left->at.number);
         append_text(out, end_name(right));
         g_string_append_printf(out, ":%u <b>%s</b></td></tr></table>>", right->at.number,
-                               grade_name(grade));
+                               level_name(level));
     } else {
         g_string_append_printf(out, ", penwidth=%.1f, tooltip=\"%u cable%s\"", sqrt(cables), cables,
                                plural(cables));
@@ -252,9 +252,9 @@ static void draw_legend(const struct drawing *drawing, const struct feed *feed, 
     g_string_append_printf(
         drawing->out, "  label=<<table border=\"0\" cellspacing=\"6\"><tr><td>%u link%s%s%s</td>",
         links, plural(links), when, drawing->has_health ? "" : ", of unknown health");
-    for (enum grade grade = 0; drawing->has_health && grade < GRADE_COUNT; grade++)
-        g_string_append_printf(drawing->out, "<td bgcolor=\"%s\">%s</td>", colours[grade].fill,
-                               grade_name(grade));
+    for (enum level level = 0; drawing->has_health && level < LEVEL_COUNT; level++)
+        g_string_append_printf(drawing->out, "<td bgcolor=\"%s\">%s</td>", colours[level].fill,
+                               level_name(level));
     g_string_append(drawing->out, "</tr></table>>;\n");
 }
 

@@ -132,15 +132,15 @@ bool end_link_is_degraded(const struct end *end)
            end_real(end_that_knows(end, FIELD_BEST_GBPS), FIELD_BEST_GBPS);
 }
 
-static enum grade end_grade(const struct end *end)
+static enum level end_level(const struct end *end)
 {
-    return end_has(end, FIELD_LEVEL) ? grade_of(end_number(end, FIELD_LEVEL)) : GRADE_UNKNOWN;
+    return end_has(end, FIELD_LEVEL) ? level_of(end_number(end, FIELD_LEVEL)) : LEVEL_UNKNOWN;
 }
 
-enum grade end_link_grade(const struct end *end)
+enum level end_link_level(const struct end *end)
 {
-    return grade_worse(end_grade(end),
-                       end->peer && end->peer->is_served ? end_grade(end->peer) : GRADE_OK);
+    return level_worse(end_level(end),
+                       end->peer && end->peer->is_served ? end_level(end->peer) : LEVEL_OK);
 }
 
 void table_end(struct table *table, const struct end *end)

@@ -80,7 +80,7 @@ bool end_link_is_down(const struct end *end);
 /* As the agent has judged it or, without its judgement, by the rates. */
 bool end_link_is_degraded(const struct end *end);
 /* The worse of both ends' levels. */
-enum grade end_link_grade(const struct end *end);
+enum level end_link_level(const struct end *end);
 
 /* The columns that name an end. */
 /* clang-format off */

@@ -103,8 +103,8 @@ static void add_row(struct table *table, const struct remark *remark, bool shows
 {
     bool has_counter = remark->counter != NO_COUNTER;
 
-    table_text(table, grade_name(remark->grade));
-    table_colour(table, remark->grade);
+    table_text(table, level_name(remark->level));
+    table_colour(table, remark->level);
     table_real(table, shows_time ? remark->time : NAN);
     table_end(table, remark->end);
     table_end(table, remark->far);
@@ -120,19 +120,19 @@ static void add_row(struct table *table, const struct remark *remark, bool shows
 
 /* The first line is the one that Nagios shows. */
 static void add_caption(struct table *table, const struct feed *feed, const GPtrArray *rows,
-                        enum grade worst, unsigned ports)
+                        enum level worst, unsigned ports)
 {
-    static const enum grade faults[] = { GRADE_CRITICAL, GRADE_WARNING, GRADE_UNKNOWN };
-    g_autofree char *verdict = g_ascii_strup(grade_name(worst), -1);
+    static const enum level faults[] = { LEVEL_CRITICAL, LEVEL_WARNING, LEVEL_UNKNOWN };
+    g_autofree char *verdict = g_ascii_strup(level_name(worst), -1);
     g_autoptr(GString) text = g_string_new(NULL);
-    unsigned counts[GRADE_COUNT] = { 0 };
+    unsigned counts[LEVEL_COUNT] = { 0 };
 
     for (unsigned i = 0; i < rows->len; i++)
-        counts[((struct remark *)rows->pdata[i])->grade]++;
+        counts[((struct remark *)rows->pdata[i])->level]++;
     for (unsigned i = 0; i < G_N_ELEMENTS(faults); i++)
         if (counts[faults[i]])
             g_string_append_printf(text, "%s%u %s", text->len ? ", " : "", counts[faults[i]],
-                                   grade_name(faults[i]));
+                                   level_name(faults[i]));
     g_string_append_printf(text, "%s among %u %s port%s", text->len ? "" : "no faults", ports,
                            feed->scene.is_fabric ? "fabric" : "monitored", plural(ports));
     if (feed->context.is_archive)
@@ -152,12 +152,12 @@ static int run(char **operands)
                       FIELD(FIELD_GUID) | FIELDS_OF_COUNTERS(wants_all ? COUNTERS_LISTED : 0));
     g_autoptr(GPtrArray) rows = NULL;
     unsigned ports = (feed->context.is_archive ? gather_window : gather_now)(feed, remarks);
-    enum grade worst;
+    enum level worst;
 
     for (unsigned i = 0; wants_all && i < feed->scene.served->len; i++)
         remarks_add_totals(remarks, feed->scene.served->pdata[i], COUNTERS_LISTED);
     rows = remarks_sorted(remarks);
-    worst = rows->len ? ((struct remark *)rows->pdata[0])->grade : GRADE_OK;
+    worst = rows->len ? ((struct remark *)rows->pdata[0])->level : LEVEL_OK;
     for (unsigned i = 0; i < rows->len; i++)
         add_row(table, rows->pdata[i], feed->context.is_archive || !table_is_for_people());
     add_caption(table, feed, rows, worst, ports);

@@ -37,12 +37,9 @@ static const struct column columns[] = {
 
 static void read_filters(void)
 {
-    bool is_hex = lid_text && g_ascii_strncasecmp(lid_text, "0x", 2) == 0;
-
     if (guid_text && (!text_to_guid(guid_text, &guid) || !guid))
         fail("--guid %s: not a GUID, such as 0x0002c90300100000", guid_text);
-    if (lid_text && !g_ascii_string_to_unsigned(lid_text + (is_hex ? 2 : 0), is_hex ? 16 : 10, 1,
-                                                UINT16_MAX, &lid, NULL))
+    if (lid_text && !text_to_integer(lid_text, 1, UINT16_MAX, &lid))
         fail("--lid %s: not a LID from 1 to 65535", lid_text);
     if (!table_is_for_people() && wants_dot)
         fail("--dot does not go with --csv or --json");
@@ -87,13 +84,13 @@ static void add_row(struct table *table, const struct end *end)
     table_end(table, end);
     table_end(table, end->peer);
     table_field(table, laggard, FIELD_STATE);
-    table_colour(table, is_active(laggard)     ? GRADE_OK
-                        : end_is_down(laggard) ? GRADE_CRITICAL
-                                               : GRADE_WARNING);
+    table_colour(table, is_active(laggard)     ? LEVEL_OK
+                        : end_is_down(laggard) ? LEVEL_CRITICAL
+                                               : LEVEL_WARNING);
     for (enum field field = FIELD_PHYSICAL_STATE; field <= FIELD_BEST_GBPS; field++) {
         table_field(table, end_that_knows(end, field), field);
         if (field == FIELD_GBPS && only_degraded && end_link_is_degraded(end))
-            table_colour(table, GRADE_WARNING);
+            table_colour(table, LEVEL_WARNING);
     }
 }
 

@@ -20,8 +20,8 @@ int remark_counter_named(const char *name)
 
 int remark_compare(const struct remark *one, const struct remark *other)
 {
-    if (one->grade != other->grade)
-        return grade_severity(other->grade) - grade_severity(one->grade);
+    if (one->level != other->level)
+        return level_gravity(other->level) - level_gravity(one->level);
     /* A bare level, or a bare total, says less than a finding. */
     if (!one->advice != !other->advice)
         return one->advice ? -1 : 1;
@@ -83,7 +83,7 @@ static bool offer(struct remarks *remarks, struct remark remark)
     g_autofree char *subject = NULL;
     struct remark *kept;
 
-    if ((counter & remarks->suppressed) || (remark.grade == GRADE_OK && !remarks->keeps_all))
+    if ((counter & remarks->suppressed) || (remark.level == LEVEL_OK && !remarks->keeps_all))
         return false;
     g_hash_table_insert(remarks->counted, (gpointer)remark.end,
                         GUINT_TO_POINTER(counted_at(remarks, remark.end) | counter));
@@ -123,9 +123,9 @@ static struct remark remark_of(json_object *finding, const struct end *end, doub
 
     return (struct remark){
         .end = end,
-        .grade = json_object_is_type(level, json_type_int)
-                     ? grade_of((uint64_t)json_object_get_int64(level))
-                     : GRADE_UNKNOWN,
+        .level = json_object_is_type(level, json_type_int)
+                     ? level_of((uint64_t)json_object_get_int64(level))
+                     : LEVEL_UNKNOWN,
         .rule = text_member(finding, "rule"),
         .reason = text_member(finding, "reason"),
         .advice = text_member(finding, "advice"),
@@ -135,11 +135,11 @@ static struct remark remark_of(json_object *finding, const struct end *end, doub
     };
 }
 
-static struct remark bare_remark(const struct end *end, enum grade grade, double time,
+static struct remark bare_remark(const struct end *end, enum level level, double time,
                                  const char *rule, const char *reason)
 {
     return (struct remark){ .end = end,
-                            .grade = grade,
+                            .level = level,
                             .rule = (char *)rule,
                             .reason = (char *)reason,
                             .counter = NO_COUNTER,
@@ -147,20 +147,20 @@ static struct remark bare_remark(const struct end *end, enum grade grade, double
                             .time = time };
 }
 
-/* Returns the worst grade among the findings, suppressed or not. */
-static enum grade add_findings(struct remarks *remarks, const char *text, const struct end *end,
+/* Returns the worst level among the findings, suppressed or not. */
+static enum level add_findings(struct remarks *remarks, const char *text, const struct end *end,
                                double time)
 {
     json_object *findings = json_tokener_parse(text);
     bool is_array = json_object_is_type(findings, json_type_array), has_offered = false;
-    enum grade worst = is_array ? GRADE_OK : GRADE_UNKNOWN;
+    enum level worst = is_array ? LEVEL_OK : LEVEL_UNKNOWN;
 
     if (!is_array)
         offer(remarks, bare_remark(end, worst, time, NULL, "the agent's findings cannot be read"));
     for (size_t i = 0; is_array && i < json_object_array_length(findings); i++) {
         struct remark remark = remark_of(json_object_array_get_idx(findings, i), end, time);
 
-        worst = grade_worse(worst, remark.grade);
+        worst = level_worse(worst, remark.level);
         /* The agent has put a port's worst first. */
         if (!has_offered || remarks->keeps_all || !end)
             has_offered |= offer(remarks, remark);
@@ -176,39 +176,39 @@ static const char *fresh_text(const struct feed *feed, const struct end *end, en
 
 /* Whether a level that has just come is worse than what explains it. */
 static bool exceeds(const struct feed *feed, const struct end *end, enum field field,
-                    enum grade explained)
+                    enum level explained)
 {
     return (feed->fresh & FIELD(field)) &&
-           grade_worse(explained, grade_of(end_number(end, field))) != explained;
+           level_worse(explained, level_of(end_number(end, field))) != explained;
 }
 
-static enum grade add_port(struct remarks *remarks, const struct feed *feed, const struct end *end)
+static enum level add_port(struct remarks *remarks, const struct feed *feed, const struct end *end)
 {
     const char *findings = fresh_text(feed, end, FIELD_FINDINGS);
-    enum grade grade = findings ? add_findings(remarks, findings, end, feed->time) : GRADE_OK;
+    enum level level = findings ? add_findings(remarks, findings, end, feed->time) : LEVEL_OK;
 
     /* An archive may have the level without the findings. */
-    if (exceeds(feed, end, FIELD_LEVEL, grade)) {
-        grade = grade_of(end_number(end, FIELD_LEVEL));
-        offer(remarks, bare_remark(end, grade, feed->time, fresh_text(feed, end, FIELD_RULE),
+    if (exceeds(feed, end, FIELD_LEVEL, level)) {
+        level = level_of(end_number(end, FIELD_LEVEL));
+        offer(remarks, bare_remark(end, level, feed->time, fresh_text(feed, end, FIELD_RULE),
                                    fresh_text(feed, end, FIELD_REASON)));
     }
-    return grade;
+    return level;
 }
 
 void remarks_add_sample(struct remarks *remarks, const struct feed *feed)
 {
     const struct end *whole = &feed->scene.whole;
     const char *findings = fresh_text(feed, whole, FIELD_WHOLE_FINDINGS);
-    enum grade worst = findings ? add_findings(remarks, findings, NULL, feed->time) : GRADE_OK;
+    enum level worst = findings ? add_findings(remarks, findings, NULL, feed->time) : LEVEL_OK;
 
     for (unsigned i = 0; (feed->fresh & feed->keys) && i < feed->scene.served->len; i++)
-        worst = grade_worse(worst, add_port(remarks, feed, feed->scene.served->pdata[i]));
+        worst = level_worse(worst, add_port(remarks, feed, feed->scene.served->pdata[i]));
     if (feed->fault)
         offer(remarks,
-              bare_remark(NULL, GRADE_UNKNOWN, feed->time, "no_agent", pmErrStr(feed->fault)));
+              bare_remark(NULL, LEVEL_UNKNOWN, feed->time, "no_agent", pmErrStr(feed->fault)));
     if ((feed->fresh & feed->keys) && exceeds(feed, whole, FIELD_WHOLE_LEVEL, worst))
-        offer(remarks, bare_remark(NULL, grade_of(end_number(whole, FIELD_WHOLE_LEVEL)), feed->time,
+        offer(remarks, bare_remark(NULL, level_of(end_number(whole, FIELD_WHOLE_LEVEL)), feed->time,
                                    "outside_fabric",
                                    "the agent has found a fault outside the fabric; add --local"));
 }
@@ -216,7 +216,7 @@ void remarks_add_sample(struct remarks *remarks, const struct feed *feed)
 void remarks_add_totals(struct remarks *remarks, const struct end *end, counter_set counters)
 {
     for_each_counter (id, counters & ~counted_at(remarks, end)) {
-        struct remark remark = bare_remark(end, GRADE_OK, NAN, NULL, NULL);
+        struct remark remark = bare_remark(end, LEVEL_OK, NAN, NULL, NULL);
 
         remark.counter = (int)id;
         if (end_number(end, FIELD_COUNTER + id))

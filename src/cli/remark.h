@@ -7,7 +7,7 @@ enum { NO_COUNTER = -1 };
 
 struct remark {
     const struct end *end, *far; /* NULL if it is about no port, or the far end is unknown */
-    enum grade grade;
+    enum level level;
     char *rule, *reason, *advice; /* any may be NULL */
     int counter;                  /* a counter_id, or NO_COUNTER */
     double rate, time;            /* the rate is NAN if no counter drives it */

@@ -6,6 +6,7 @@
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/table.h"
+#include "model/text.h"
 
 enum { USUAL_TIMEOUT_MS = 2000, LONGEST_TIMEOUT_MS = 600000 };
 
@@ -82,10 +83,10 @@ static struct sa_client *open_client(GError **error)
     uint64_t port = 0, timeout_ms = USUAL_TIMEOUT_MS, key;
     struct sa_origin origin;
 
-    if (sa_settings.port && !sa_text_to_number(sa_settings.port, 0, UINT8_MAX, &port))
+    if (sa_settings.port && !text_to_integer(sa_settings.port, 0, UINT8_MAX, &port))
         fail("-P %s: not a port number", sa_settings.port);
     if (sa_settings.timeout &&
-        !sa_text_to_number(sa_settings.timeout, 1, LONGEST_TIMEOUT_MS, &timeout_ms))
+        !text_to_integer(sa_settings.timeout, 1, LONGEST_TIMEOUT_MS, &timeout_ms))
         fail("--timeout %s: not from 1 to %d milliseconds", sa_settings.timeout,
              LONGEST_TIMEOUT_MS);
     key = sa_settings.key_path ? sa_read_key(sa_settings.key_path) : 0;

@@ -63,16 +63,15 @@ static const char *read_value(enum sa_selector selector, const char *text, struc
 
     switch (selector) {
     case SELECT_LID:
-        return sa_text_to_number(text, 1, LAST_UNICAST_LID, number) ? NULL
-                                                                    : "a LID from 1 to 49151";
+        return text_to_integer(text, 1, LAST_UNICAST_LID, number) ? NULL : "a LID from 1 to 49151";
     case SELECT_MLID:
-        return sa_text_to_number(text, LAST_UNICAST_LID + 1, UINT16_MAX - 1, number)
+        return text_to_integer(text, LAST_UNICAST_LID + 1, UINT16_MAX - 1, number)
                    ? NULL
                    : "a multicast LID from 0xc000 to 0xfffe";
     case SELECT_PORT:
-        return sa_text_to_number(text, 0, UINT8_MAX - 1, number) ? NULL : "a port number";
+        return text_to_integer(text, 0, UINT8_MAX - 1, number) ? NULL : "a port number";
     case SELECT_PKEY:
-        return sa_text_to_number(text, 1, UINT16_MAX, number) ? NULL : "a P_Key, such as 0xffff";
+        return text_to_integer(text, 1, UINT16_MAX, number) ? NULL : "a P_Key, such as 0xffff";
     case SELECT_TYPE:
         return read_type(text, number) ? NULL : "ca, switch or router";
     case SELECT_GID:
@@ -134,7 +133,7 @@ uint64_t sa_read_key(const char *path)
     text = is_input && isatty(STDIN_FILENO) ? getpass("SM_Key: ") : fgets(line, sizeof(line), file);
     if (!is_input)
         fclose(file);
-    if (!text || !sa_text_to_number(g_strstrip((char *)text), 0, UINT64_MAX, &key))
+    if (!text || !text_to_integer(g_strstrip((char *)text), 0, UINT64_MAX, &key))
         fail("--sm-key: the first line is not a key, in decimal or in hex after 0x");
     return key;
 }

@@ -13,7 +13,7 @@ enum { LEVEL, REASON, METRIC_COUNT };
 /* Of one end of a hop. */
 struct health {
     int instance; /* negative if the agent has none */
-    enum grade grade;
+    enum level level;
     char *reason;
 };
 
@@ -79,8 +79,8 @@ static int fetch_health(const GArray *hops, struct health *ends)
     for (unsigned i = 0; i < 2 * hops->len; i++) {
         pmAtomValue atom;
 
-        ends[i].grade =
-            find_value(result, LEVEL, ends[i].instance, &atom) ? grade_of(atom.ul) : GRADE_UNKNOWN;
+        ends[i].level =
+            find_value(result, LEVEL, ends[i].instance, &atom) ? level_of(atom.ul) : LEVEL_UNKNOWN;
         if (find_value(result, REASON, ends[i].instance, &atom))
             ends[i].reason = atom.cp;
     }
@@ -105,11 +105,11 @@ static bool ask_agent(const char *host, const GArray *hops, struct health *ends)
 
 static void add_health(struct table *table, const struct health *ends)
 {
-    const struct health *worse = &ends[grade_worse(ends[0].grade, ends[1].grade) != ends[0].grade];
+    const struct health *worse = &ends[level_worse(ends[0].level, ends[1].level) != ends[0].level];
 
-    table_text(table, grade_name(worse->grade));
-    table_colour(table, worse->grade);
-    table_text(table, worse->grade != GRADE_OK && worse->reason && worse->reason[0] ? worse->reason
+    table_text(table, level_name(worse->level));
+    table_colour(table, worse->level);
+    table_text(table, worse->level != LEVEL_OK && worse->reason && worse->reason[0] ? worse->reason
                                                                                     : NULL);
 }
 

@@ -13,7 +13,7 @@ enum { GAP = 2, RATE_WIDTH = 9 };
 struct cell {
     const char *text; /* NULL if unknown */
     unsigned width;
-    enum grade grade;
+    enum level level;
 };
 
 struct table {
@@ -75,7 +75,7 @@ static bool is_written(const struct column *column)
 
 static void add_cell(struct table *table, const char *text, unsigned width)
 {
-    struct cell cell = { text ? g_string_chunk_insert(table->texts, text) : NULL, width, GRADE_OK };
+    struct cell cell = { text ? g_string_chunk_insert(table->texts, text) : NULL, width, LEVEL_OK };
 
     g_array_append_val(table->cells, cell);
     table->widths[table->next_column] = MAX(table->widths[table->next_column], width);
@@ -159,9 +159,9 @@ void table_real(struct table *table, double real)
         table_blank(table);
 }
 
-void table_colour(struct table *table, enum grade grade)
+void table_colour(struct table *table, enum level level)
 {
-    g_array_index(table->cells, struct cell, table->cells->len - 1).grade = grade;
+    g_array_index(table->cells, struct cell, table->cells->len - 1).level = level;
 }
 
 void table_caption(struct table *table, const char *format, ...)
@@ -211,7 +211,7 @@ static struct cell cell_shown(const struct table *table, const struct cell *row,
 {
     const char *text = row ? "-" : table->columns[i].heading;
 
-    return row && row[i].text ? row[i] : (struct cell){ text, (unsigned)strlen(text), GRADE_OK };
+    return row && row[i].text ? row[i] : (struct cell){ text, (unsigned)strlen(text), LEVEL_OK };
 }
 
 /* The headings, if there is no row. At the limit, text is cut and numbers are left out. */
@@ -237,7 +237,7 @@ static void write_line(const struct table *table, const struct cell *row, unsign
             end = fit(cell.text, &cell.width);
         }
         at = is_number ? stop - cell.width : start;
-        colour = row ? colours[cell.grade] : "\033[1m";
+        colour = row ? colours[cell.level] : "\033[1m";
         write_cell(cell.text, end, table->has_colour ? colour : NULL, at - reached, out);
         reached = at + cell.width;
         start = stop + GAP;

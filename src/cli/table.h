@@ -4,7 +4,7 @@
 #include <glib.h>
 
 #include "cli/cell.h"
-#include "cli/grade.h"
+#include "health/level.h"
 
 /* A list of columns ends with one that has neither key nor heading. */
 struct column {
@@ -37,7 +37,7 @@ void table_number_unless_zero(struct table *table, uint64_t number);
 /* NAN is unknown. */
 void table_real(struct table *table, double real);
 /* Colours the cell just filled, on a terminal. */
-void table_colour(struct table *table, enum grade grade);
+void table_colour(struct table *table, enum level level);
 
 /* A line above the text, which CSV and JSON do without. */
 void table_caption(struct table *table, const char *format, ...) G_GNUC_PRINTF(2, 3);

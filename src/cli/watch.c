@@ -139,7 +139,7 @@ static void add_row(struct table *table, const struct end *end, double time)
     table_real(table, time);
     table_end(table, end);
     table_field(table, end, FIELD_STATE);
-    table_colour(table, end_is_down(end) ? GRADE_CRITICAL : GRADE_OK);
+    table_colour(table, end_is_down(end) ? LEVEL_CRITICAL : LEVEL_OK);
     for_each_counter (id, COUNTERS_TRAFFIC & COUNTERS_NARROW)
         table_real(table, end_rate(end, id));
     add_errors(table, end);

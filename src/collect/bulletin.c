@@ -13,10 +13,9 @@ static bool enter_trap(struct ledger *ledger, const struct message *message)
 {
     struct node *node = g_hash_table_lookup(ledger->nodes, &message->guid);
     g_autofree char *own_name = text_printable(message->name, sizeof(message->name));
-    const char *name = ledger_node_name(
-        ledger, &(struct node){ .guid = message->guid,
-                                .name = own_name[0] || !node ? own_name : node->name });
-    struct whom whom = { name, message->guid, message->port };
+    const char *known = own_name[0] || !node ? own_name : node->name;
+    struct whom whom = { ledger_alias_or(ledger, message->guid, known), message->guid,
+                         message->port };
     unsigned number = (unsigned)message->number, kind = trap_kind(number);
 
     ledger->plugin.traps[kind]++;

@@ -29,6 +29,14 @@ static void request_clear(gpointer request)
     g_clear_pointer(&((struct request *)request)->needs.tallies, g_ptr_array_unref);
 }
 
+static GArray *new_requests(void)
+{
+    GArray *requests = g_array_new(FALSE, TRUE, sizeof(struct request));
+
+    g_array_set_clear_func(requests, request_clear);
+    return requests;
+}
+
 static unsigned tally_count(const struct answer *answer)
 {
     return answer->request.needs.tallies ? answer->request.needs.tallies->len : 0;
@@ -52,6 +60,16 @@ static void read_answer(struct tether *tether, const struct adapter *adapter, st
         answer->has_link = sysfs_read_link(tether, directory, needs->files, &answer->link);
 }
 
+/* A level that passes for a counter falls all the time, and must not keep the disk busy. */
+static void save_fall(struct keeper *keeper, struct tally *tally, int64_t now)
+{
+    if (tally->fell_at && now - tally->fell_at < G_TIME_SPAN_MINUTE)
+        keeper_save_soon(keeper);
+    else
+        keeper_save_now(keeper);
+    tally->fell_at = now;
+}
+
 static void enter_tallies(const struct clerk *clerk, struct device *device,
                           const struct answer *answer, int64_t now)
 {
@@ -61,11 +79,10 @@ static void enter_tallies(const struct clerk *clerk, struct device *device,
                                   ? device_tally(device, answer->request.port, file)
                                   : device_find_tally(device, answer->request.port, file);
 
-        /* An unknown gauge falls all the time, so even a fall does not get a save at once. */
         if (!answer->counts[i].is_read && tally)
             tally->read_at = 0;
         else if (tally && tally_add(tally, answer->counts[i].raw, now))
-            keeper_save_soon(clerk->commons->keeper);
+            save_fall(clerk->commons->keeper, tally, now);
     }
     if (tally_count(answer))
         keeper_save_later(clerk->commons->keeper);
@@ -74,16 +91,19 @@ static void enter_tallies(const struct clerk *clerk, struct device *device,
 static void enter_port(const struct clerk *clerk, const struct answer *answer, int64_t now)
 {
     struct port *port = answer->port->record;
+    struct totals_change change = { 0 };
 
     if (answer->has_link)
         news_set_link(clerk->commons->ledger, port, &answer->link, now);
     if (port->being_cleared)
         return;
     if (answer->reading.present)
-        keeper_note_change(clerk->commons->keeper,
-                           news_add_reading(clerk->commons, port, &answer->reading, ORIGIN_PROVEN));
+        change = news_add_reading(clerk->commons, port, &answer->reading, ORIGIN_PROVEN);
+    keeper_note_change(clerk->commons->keeper, change);
+    /* A total that lacks an interval would give a wrong rate, where a gap gives none. */
     for_each_counter (id, answer->request.needs.files & COUNTERS_ALL)
-        port->files->read_at[id] = (answer->reading.present & COUNTER(id)) ? now : 0;
+        port->files->read_at[id] =
+            (answer->reading.present & ~change.moved & COUNTER(id)) ? now : 0;
 }
 
 static void answer_clear(gpointer data)
@@ -121,10 +141,13 @@ static void serve_requests(struct clerk *clerk, struct tether *tether, struct de
     GMutex *lock = &clerk->commons->ledger->lock;
     struct adapter *adapter = adapter_ref(device->adapter);
     g_autoptr(GArray) answers = prepare_answers(clerk, adapter);
-    unsigned asked = clerk->asked;
     /* Not the time of the answers: a client that came meanwhile wants newer ones. */
     int64_t began_at = g_get_monotonic_time();
 
+    /* They stay at hand for the next thread, should this one hang. */
+    g_array_unref(clerk->taken);
+    clerk->taken = clerk->requests;
+    clerk->requests = new_requests();
     g_mutex_unlock(lock);
     for (unsigned i = 0; i < answers->len; i++)
         read_answer(tether, adapter, &g_array_index(answers, struct answer, i));
@@ -137,8 +160,10 @@ static void serve_requests(struct clerk *clerk, struct tether *tether, struct de
         if (answer->port)
             enter_port(clerk, answer, began_at);
     }
-    if (!tether->cut && asked == clerk->asked)
-        g_array_set_size(clerk->requests, 0);
+    if (!tether->cut) {
+        g_array_set_size(clerk->taken, 0);
+        clerk->read_at = began_at;
+    }
     adapter_unref(adapter);
 }
 
@@ -165,7 +190,7 @@ static void describe(struct clerk *clerk, struct tether *tether)
     if (!tether->cut)
         clerk->wants_description = false;
     /* A description with a gap is better than none, but would make a known device look new. */
-    if (tether->cut || (tether->has_avoided && clerk->description)) {
+    if (tether->cut || (tether->has_gaps && clerk->description)) {
         adapter_unref(adapter);
         return;
     }
@@ -178,6 +203,11 @@ static void run(struct chore *chore, struct tether *tether)
 {
     struct clerk *clerk = (struct clerk *)chore;
 
+    if (!clerk->requests->len && clerk->taken->len) {
+        g_array_unref(clerk->requests);
+        clerk->requests = clerk->taken;
+        clerk->taken = new_requests();
+    }
     if (clerk->wants_description)
         describe(clerk, tether);
     if (clerk->requests->len && !tether->cut && clerk->device->adapter)
@@ -193,8 +223,8 @@ struct clerk *clerk_new(const struct commons *commons, const char *name)
     clerk->commons = commons;
     clerk->name = g_strdup(name);
     clerk->device = ledger_device(commons->ledger, key);
-    clerk->requests = g_array_new(FALSE, TRUE, sizeof(struct request));
-    g_array_set_clear_func(clerk->requests, request_clear);
+    clerk->requests = new_requests();
+    clerk->taken = new_requests();
     return clerk;
 }
 
@@ -202,6 +232,7 @@ void clerk_free(struct clerk *clerk)
 {
     g_clear_pointer(&clerk->description, adapter_unref);
     g_array_unref(clerk->requests);
+    g_array_unref(clerk->taken);
     g_free(clerk->name);
     g_free(clerk);
 }
@@ -224,5 +255,4 @@ void clerk_ask(struct clerk *clerk, unsigned port, const struct file_needs *need
         request_clear(request);
         request->needs.tallies = g_ptr_array_ref(needs->tallies);
     }
-    clerk->asked++;
 }

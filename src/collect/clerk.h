@@ -9,8 +9,8 @@ struct clerk {
     const struct commons *commons;
     char *name;
     struct device *device;
-    GArray *requests;
-    unsigned asked; /* counts the requests, to tell those that came during a run */
+    GArray *requests, *taken; /* for the next run, and of one that has not ended */
+    int64_t read_at;          /* when the last run that read for requests began; 0 if none has */
     bool wants_description;
     struct adapter *description; /* the latest; NULL until there is one */
 };

@@ -171,7 +171,7 @@ static void rest(struct collector *collector, int64_t until, int64_t now)
     if (!site->engine)
         until = MIN(until, site->reopen_at);
     if (load == MAD_LINGERING)
-        until = MIN(until, now + MILLISECONDS(collector_is_sweeping(collector) ? 1 : 10));
+        until = MIN(until, now + MILLISECONDS(collector_is_sweeping(collector, MAD_BULK) ? 1 : 10));
     if (site->unsaved.length)
         until = MIN(until, now + CLAMP((now - site->saving_at) / 8, 250, MILLISECONDS(100)));
     if (until > now && load <= MAD_LINGERING && !collector->halting)
@@ -312,12 +312,12 @@ void collector_post(struct collector *collector, const struct fabric_needs *fabr
         g_cond_signal(&collector->wake);
 }
 
-bool collector_is_sweeping(const struct collector *collector)
+bool collector_is_sweeping(const struct collector *collector, enum mad_pace pace)
 {
     if (collector->away_since && g_get_monotonic_time() - collector->away_since >= HUNG_AFTER)
         return false;
     return sweep_is_awaited(&collector->plan.sweep) ||
-           (collector->fabric && fabric_is_sweeping(collector->fabric));
+           (pace == MAD_BULK && collector->fabric && fabric_is_sweeping(collector->fabric));
 }
 
 bool collector_has_backlog(const struct collector *collector, enum mad_pace pace, int64_t now)

@@ -23,8 +23,8 @@ bool collector_serves(const struct collector *collector, const struct post *post
 /* Starts sweeps for the needs and resets of its watches and of its fabric, if there are any. */
 void collector_post(struct collector *collector, const struct fabric_needs *fabric_needs,
                     int64_t since, int64_t deadline);
-/* Whether those are still worth waiting for. Their end is broadcast on the ledger's progress. */
-bool collector_is_sweeping(const struct collector *collector);
+/* Whether those of this pace or a quicker one are worth waiting for. Their end is broadcast. */
+bool collector_is_sweeping(const struct collector *collector, enum mad_pace pace);
 /* Whether the watches, or the fabric, are too many to be read in time. */
 bool collector_has_backlog(const struct collector *collector, enum mad_pace pace, int64_t now);
 /* Has it look at the ledger's suspects. */

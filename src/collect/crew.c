@@ -1,12 +1,13 @@
 #include "collect/crew.h"
 
 #include <signal.h>
+#include <sys/resource.h>
 
 #include "model/fault.h"
 
 enum {
     WORKERS = 8,       /* at work, not counting those in a slow read */
-    THREADS_MAX = 600, /* each holds a descriptor at most */
+    THREADS_MAX = 900, /* each holds a descriptor at most */
     /* After this many, it is the device that hangs and not a file. */
     HUNG_READS_MAX = 2,
 };
@@ -25,7 +26,7 @@ struct crew {
     GCond wake;
     GQueue chores;   /* that can start */
     GPtrArray *busy; /* workers that run a chore, and have not been left behind */
-    unsigned threads, idle, slow;
+    unsigned threads, idle, slow, hung;
     bool is_calling; /* a worker has been woken or started, and has not yet come */
     bool stopping;
     int64_t finished_at;
@@ -89,7 +90,7 @@ static void run_next(struct worker *worker)
     chore->queued = false;
     chore->worker = worker;
     worker->chore = chore;
-    worker->tether.cut = worker->tether.has_avoided = false;
+    worker->tether.cut = worker->tether.has_gaps = false;
     if (chore->hung)
         worker->tether.avoided = g_strdup(((const struct worker *)chore->hung->data)->hung_path);
     g_ptr_array_add(crew->busy, worker);
@@ -97,6 +98,7 @@ static void run_next(struct worker *worker)
     chore->run(chore, &worker->tether);
     if (worker->hung_path) {
         chore->hung = g_slist_remove(chore->hung, worker);
+        crew->hung--;
     } else {
         crew->finished_at = g_get_monotonic_time();
         release(worker);
@@ -134,9 +136,19 @@ static gpointer work(gpointer data)
     return NULL;
 }
 
+/* A device that has one read hanging may hang another, which must not starve the sound ones. */
+static bool is_worth_running(const struct crew *crew, const struct chore *chore)
+{
+    struct rlimit descriptors;
+
+    return !chore->hung || (g_slist_length(chore->hung) < HUNG_READS_MAX &&
+                            getrlimit(RLIMIT_NOFILE, &descriptors) == 0 &&
+                            crew->hung < MIN(THREADS_MAX, descriptors.rlim_cur) / 16);
+}
+
 void crew_submit(struct crew *crew, struct chore *chore)
 {
-    if (chore->queued || g_slist_length(chore->hung) >= HUNG_READS_MAX)
+    if (chore->queued || !is_worth_running(crew, chore))
         return;
     chore->queued = true;
     if (chore->worker)
@@ -166,6 +178,7 @@ static void leave_behind(struct worker *worker)
 {
     fault_report("%s: the read hangs; it has no value until that ends", worker->hung_path);
     worker->chore->hung = g_slist_prepend(worker->chore->hung, worker);
+    worker->crew->hung++;
     worker->chore->queued = true;
     release(worker);
 }

@@ -67,7 +67,7 @@ static void enrol(struct ledger *ledger, struct adapter *adapter, bool is_plane,
             port->record->files = g_new0(struct port_files, 1);
         port->record->files->device = adapter->record;
     }
-    adapter->record->node->guid = adapter->node_guid;
+    device_set_guid(adapter->record, adapter->node_guid);
 }
 
 void enrol_adapters(struct ledger *ledger, const GPtrArray *adapters)

@@ -89,8 +89,9 @@ static void note(const struct listener *listener, bool has_rejected)
 
 static void admit(struct listener *listener)
 {
+    // cppcheck-suppress nullPointer ; the address is optional
     int fd = accept4(listener->waits[DOOR].fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
-    struct ucred peer = { .uid = (uid_t)-1 };
+    struct ucred peer = { 0 };
     socklen_t size = sizeof(peer);
     bool is_welcome;
 

@@ -25,13 +25,14 @@
 struct monitor {
     struct survey *survey;
     struct ledger *ledger;
-    int64_t entered_at;
+    int64_t started_at, entered_at;
 };
 
 struct monitor *monitor_start(const struct survey_options *options)
 {
     struct monitor *monitor = g_new0(struct monitor, 1);
 
+    monitor->started_at = g_get_monotonic_time();
     monitor->survey = survey_start(options);
     monitor->ledger = monitor->survey->commons.ledger;
     return monitor;
@@ -48,14 +49,23 @@ static bool wait_for_progress(struct monitor *monitor, int64_t deadline)
     return g_cond_wait_until(&monitor->ledger->progress, &monitor->ledger->lock, deadline);
 }
 
+static struct ledger *enter_by(struct monitor *monitor, int64_t deadline)
+{
+    g_mutex_lock(&monitor->ledger->lock);
+    while (!monitor->survey->ready && wait_for_progress(monitor, deadline))
+        continue;
+    return monitor->ledger;
+}
+
 struct ledger *monitor_enter(struct monitor *monitor)
 {
     monitor->entered_at = g_get_monotonic_time();
-    g_mutex_lock(&monitor->ledger->lock);
-    while (!monitor->survey->ready &&
-           wait_for_progress(monitor, monitor->entered_at + FETCH_PATIENCE))
-        continue;
-    return monitor->ledger;
+    return enter_by(monitor, monitor->entered_at + FETCH_PATIENCE);
+}
+
+struct ledger *monitor_glance(struct monitor *monitor, bool is_patient)
+{
+    return enter_by(monitor, is_patient ? monitor->started_at + FETCH_PATIENCE : 0);
 }
 
 void monitor_leave(struct monitor *monitor)
@@ -82,12 +92,12 @@ static void post_to_all(const struct monitor *monitor, const struct fabric_needs
         collector_post(collectors->pdata[i], fabric_needs, since, deadline);
 }
 
-static bool is_sweeping(const struct monitor *monitor)
+static bool is_sweeping(const struct monitor *monitor, enum mad_pace pace)
 {
     const GPtrArray *collectors = monitor->survey->roster->collectors;
 
     for (unsigned i = 0; i < collectors->len; i++)
-        if (collector_is_sweeping(collectors->pdata[i]))
+        if (collector_is_sweeping(collectors->pdata[i], pace))
             return true;
     return false;
 }
@@ -141,13 +151,14 @@ static void settle_needs(struct monitor *monitor, const struct horizon *horizon)
     }
 }
 
-static void await_readings(struct monitor *monitor, int64_t deadline)
+/* For the monitored ports' MADs or, with MAD_BULK, for all that has been asked. */
+static void await_readings(struct monitor *monitor, enum mad_pace pace, int64_t deadline)
 {
     /* The crew is tended even while MADs are the longer wait. */
     for (int64_t now; (now = g_get_monotonic_time()) < deadline;) {
         bool is_reading = office_tend(monitor->survey->office);
 
-        if (!is_reading && !is_sweeping(monitor))
+        if (!(is_reading && pace == MAD_BULK) && !is_sweeping(monitor, pace))
             return;
         wait_for_progress(monitor, MIN(deadline, now + CREW_TICK));
     }
@@ -181,12 +192,12 @@ static void read_all(struct monitor *monitor, const struct fabric_needs *fabric_
     for (unsigned i = 0; needs->adapters && i < needs->adapters->len; i++)
         office_ask_adapter(monitor->survey->office, needs->adapters->pdata[i], &needs->of_adapters);
     ask_for_port_files(monitor, needs, false, &horizon);
-    await_readings(monitor, deadline);
+    await_readings(monitor, MAD_PROMPT, deadline);
     /* sysfs stands in for what the MADs did not give. */
     horizon = horizons_now(monitor).ports;
     if (g_get_monotonic_time() < deadline) {
         ask_for_port_files(monitor, needs, true, &horizon);
-        await_readings(monitor, deadline);
+        await_readings(monitor, MAD_BULK, deadline);
     }
     office_settle(monitor->survey->office, monitor->entered_at);
 }
@@ -300,7 +311,8 @@ static void reset_file_totals(struct monitor *monitor, const GPtrArray *watches,
         struct port *port = ((const struct watch *)watches->pdata[i])->port;
 
         if (port_has_only_files(port) &&
-            port_has_counters(port, counters & port->totals.known, &horizons.ports)) {
+            (!(counters & port->totals.known) ||
+             (counters & port_fresh_counters(port, &horizons.ports)))) {
             history_reset(port, counters, 0);
             keeper_save_now(monitor->survey->commons.keeper);
             results[i] = 0;

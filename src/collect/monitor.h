@@ -15,6 +15,8 @@ const struct settings *monitor_settings(const struct monitor *monitor);
 
 /* Begins a client's request: locks the ledger, and starts the clock that bounds all waiting. */
 struct ledger *monitor_enter(struct monitor *monitor);
+/* Only locks it. However many are patient, they wait no longer for the start than one fetch. */
+struct ledger *monitor_glance(struct monitor *monitor, bool is_patient);
 void monitor_leave(struct monitor *monitor);
 
 /* Between those two: */

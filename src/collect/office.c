@@ -9,8 +9,6 @@
 
 /* Enough for a device to hang and be described without that file. */
 #define DESCRIPTION_PATIENCE SECONDS(2)
-/* A device that is too slow for a fetch is served from readings up to this old. */
-#define BACKLOG_AGE SECONDS(600)
 /* A port that MADs, or a client, have read within this time needs no background reading. */
 #define MAD_SWEEP_AGE SECONDS(15)
 #define CLIENT_AGE SECONDS(5)
@@ -131,9 +129,12 @@ static void await_description(struct office *office, const struct clerk *clerk, 
 GPtrArray *office_list_adapters(struct office *office)
 {
     g_autoptr(GPtrArray) names = sysfs_list_devices(&office->commons->settings.devices);
-    GPtrArray *adapters = g_ptr_array_new_with_free_func((GDestroyNotify)adapter_unref);
+    GPtrArray *adapters;
     int64_t deadline = g_get_monotonic_time() + DESCRIPTION_PATIENCE;
 
+    if (!names)
+        return NULL;
+    adapters = g_ptr_array_new_with_free_func((GDestroyNotify)adapter_unref);
     g_mutex_lock(&office->commons->ledger->lock);
     g_hash_table_foreach_remove(office->clerks, is_dispensable, NULL);
     for (unsigned i = 0; i < names->len; i++) {
@@ -197,8 +198,9 @@ void office_ask_adapter(struct office *office, const struct adapter *adapter,
         office->resources.awaited = true;
         crew_submit(office->crew, &office->resources);
     }
-    ask(office, adapter->name, WHOLE_ADAPTER, &(struct file_needs){ .tallies = needs->tallies },
-        true);
+    if (!adapter->ports->len || !g_array_index(adapter->ports, struct local_port, 0).is_plane)
+        ask(office, adapter->name, WHOLE_ADAPTER, &(struct file_needs){ .tallies = needs->tallies },
+            true);
 }
 
 static void patrol_port(struct office *office, const struct local_port *local, int64_t now)
@@ -247,7 +249,8 @@ void office_settle(struct office *office, int64_t since)
         bool is_behind =
             clerk->chore.awaited && crew_is_behind_with(office->crew, &clerk->chore, now);
 
-        clerk->device->served_since = is_behind ? MAX(now - BACKLOG_AGE, 1) : since;
+        clerk->device->served_since =
+            is_behind && clerk->read_at ? MIN(clerk->read_at, since) : since;
         clerk->chore.awaited = false;
     }
     office->resources.awaited = false;

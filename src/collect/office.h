@@ -12,7 +12,10 @@ struct office;
 struct office *office_new(const struct commons *commons);
 /* False if a read still hangs; the ledger must not be freed then. */
 bool office_free(struct office *office);
-/* Describes every device, as struct adapter in name order. One that hangs stays as it was. */
+/*
+ * Describes every device, as struct adapter in name order. One that hangs stays as it was. NULL if
+ * they cannot be listed.
+ */
 GPtrArray *office_list_adapters(struct office *office);
 
 /* Reads what a local port's MADs have not given since the horizon. */

@@ -114,6 +114,8 @@ static void note_presence(const struct roster *roster, const GPtrArray *adapters
 
 void roster_set_adapters(struct roster *roster, GPtrArray *adapters)
 {
+    if (!adapters)
+        return;
     g_mutex_lock(&roster->commons->ledger->lock);
     for (unsigned i = 0; i < roster->adapters->len; i++) {
         const struct adapter *old = roster->adapters->pdata[i];

@@ -18,7 +18,7 @@ struct roster {
 struct roster *roster_new(const struct commons *commons);
 /* False if a collector hangs; the ledger must not be freed then. */
 bool roster_free(struct roster *roster);
-/* Takes over the adapters and serves them. */
+/* Takes over the adapters and serves them. With NULL, keeps those that it has. */
 void roster_set_adapters(struct roster *roster, GPtrArray *adapters);
 /* Adds these ports to those that are served in place of the local ones. */
 void roster_set_list(struct roster *roster, const struct port_list *list);

@@ -72,6 +72,7 @@ static void announce_readiness(struct survey *survey)
 static void start_serving(struct survey *survey)
 {
     struct ledger *ledger = survey->commons.ledger;
+    const struct device_filter *filter = &survey->options.settings.devices;
     struct keeper *keeper = keeper_start(ledger, survey->options.state_file);
 
     g_mutex_lock(&ledger->lock);
@@ -83,7 +84,8 @@ static void start_serving(struct survey *survey)
     listener_start(survey->listener, survey->roster);
     roster_set_adapters(survey->roster, office_list_adapters(survey->office));
     if (!survey->roster->adapters->len)
-        g_message("this host has no RDMA adapter; one will be served when it appears");
+        g_message("this host has no RDMA adapter%s; one will be served when it appears",
+                  filter->include || filter->exclude ? " that the settings include" : "");
     load_port_list(survey);
     roster_assign(survey->roster);
     /* Root's rights are kept for a port that is slow to open, but clients do not wait for it. */

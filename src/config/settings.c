@@ -82,16 +82,17 @@ static bool set_fabric_ports(struct settings *settings, const char *value)
     return true;
 }
 
-/* A slash or a colon is in no device's name, and such a glob would silently match nothing. */
+/* What is no glob of a device's name would silently match nothing, or too much. */
 static bool set_globs(char ***globs, const char *value)
 {
     set_list(globs, value);
-    return !strpbrk(value, "/:");
+    return g_regex_match_simple(
+        "^([\\s,\"]|[^][\\s,\"'{}/:;]|\\[(\\[:\\w+:\\]|[^][\\s,\"])+\\])*+$", value, 0, 0);
 }
 
 static bool set_include(struct settings *settings, const char *value)
 {
-    return set_globs(&settings->devices.include, value) && value[0];
+    return set_globs(&settings->devices.include, value) && value[strspn(value, " ,\"")];
 }
 
 static bool set_exclude(struct settings *settings, const char *value)
@@ -140,8 +141,8 @@ static const struct {
     { MAIN_GROUP, "query_timeout", set_timeout, "milliseconds from 1 to 60000" },
     { MAIN_GROUP, "m_key", set_m_key, "0x and up to 16 hex digits" },
     { MAIN_GROUP, "node_name_map", set_name_map, "the path of a file that exists" },
-    { "devices", "include", set_include, "names of devices, such as mlx5_*, efa0" },
-    { "devices", "exclude", set_exclude, "names of devices, such as mlx5_*, efa0" },
+    { "devices", "include", set_include, "globs of devices, such as mlx5_[02], efa*" },
+    { "devices", "exclude", set_exclude, "globs of devices, such as mlx5_[02], efa*" },
     { "fabric", "enabled", set_fabric, "true or false" },
     { "fabric", "ports", set_fabric_ports, "local ports, such as mlx5_0:1, mlx5_2:1" },
     { "fabric", "discovery_timeout", set_discovery_timeout, "seconds from 1 to 3600" },

@@ -9,15 +9,9 @@ void judgement_begin(struct judgement *judgement, const char *remark)
     judgement->count = 0;
 }
 
-void judgement_raise(struct judgement *judgement, enum level level)
-{
-    if (level_gravity(level) > level_gravity(judgement->level))
-        judgement->level = level;
-}
-
 static bool comes_before(const struct finding *one, const struct finding *other)
 {
-    unsigned gravity = level_gravity(one->rule->level), others = level_gravity(other->rule->level);
+    int gravity = level_gravity(one->rule->level), others = level_gravity(other->rule->level);
 
     if (gravity != others)
         return gravity > others;
@@ -39,7 +33,7 @@ void judgement_add(struct judgement *judgement, const struct finding *finding)
     judgement->count += end == judgement->count;
     memmove(&findings[at + 1], &findings[at], (end - at) * sizeof(*finding));
     findings[at] = *finding;
-    judgement_raise(judgement, finding->rule->level);
+    judgement->level = level_worse(judgement->level, finding->rule->level);
 }
 
 static void add_verdict(GString *text, const struct finding *finding)

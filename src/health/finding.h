@@ -21,8 +21,6 @@ struct judgement {
 
 /* Starts one with no findings. */
 void judgement_begin(struct judgement *judgement, const char *remark);
-/* Raises the level, if this one is worse. */
-void judgement_raise(struct judgement *judgement, enum level level);
 /* Leaves out a finding whose rule is off, and keeps only the worst for each counter. */
 void judgement_add(struct judgement *judgement, const struct finding *finding);
 

@@ -231,7 +231,7 @@ static void judge_census(const struct evidence *evidence, const struct census *c
 
     for (enum level level = 0; level < LEVEL_COUNT; level++)
         if (census->at_level[level])
-            judgement_raise(judgement, level);
+            judgement->level = level_worse(judgement->level, level);
     g_snprintf(missing.detail, sizeof(missing.detail), "%u of %u%s", census->active, expected,
                where);
     if (census->active < expected)

@@ -84,19 +84,3 @@ struct rule *rules_find(struct rules *rules, const char *name)
             return &rules->of[id];
     return NULL;
 }
-
-const char *level_name(enum level level)
-{
-    static const char *const names[LEVEL_COUNT] = { "ok", "warning", "critical", "unknown" };
-
-    return names[level];
-}
-
-unsigned level_gravity(enum level level)
-{
-    static const unsigned gravities[LEVEL_COUNT] = {
-        [LEVEL_UNKNOWN] = 1, [LEVEL_WARNING] = 2, [LEVEL_CRITICAL] = 3
-    };
-
-    return gravities[level];
-}

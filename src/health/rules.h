@@ -5,10 +5,8 @@
 #include <glib.h>
 #include <stdbool.h>
 
+#include "health/level.h"
 #include "model/counter.h"
-
-/* The numbers are those of Nagios. */
-enum level { LEVEL_OK, LEVEL_WARNING, LEVEL_CRITICAL, LEVEL_UNKNOWN, LEVEL_COUNT };
 
 enum rule_kind {
     KIND_RATE,     /* a counter rises by more than the threshold each second */
@@ -70,10 +68,6 @@ struct rules {
 struct rules rules_default(void);
 /* NULL if there is none. Letter case does not matter. */
 struct rule *rules_find(struct rules *rules, const char *name);
-
-const char *level_name(enum level level);
-/* Higher for worse: critical, warning, unknown, ok. */
-unsigned level_gravity(enum level level);
 
 static inline bool rule_judges_counters(const struct rule *rule)
 {

@@ -18,7 +18,7 @@ bool tether_enter(struct tether *tether, const char *path)
     if (!tether)
         return true;
     if (tether->avoided && strcmp(path, tether->avoided) == 0) {
-        tether->has_avoided = true;
+        tether->has_gaps = true;
         return false;
     }
     g_mutex_lock(&tether->lock);
@@ -38,6 +38,12 @@ void tether_leave(struct tether *tether)
     g_mutex_lock(&tether->lock);
     tether->path = NULL;
     g_mutex_unlock(&tether->lock);
+}
+
+static void note_shortage(struct tether *tether, int error)
+{
+    if (tether && (error == EMFILE || error == ENFILE || error == ENOMEM))
+        tether->has_gaps = true;
 }
 
 /* Gives 0 or an errno, and a string either way. ibsim stands in for open() alone. */
@@ -61,6 +67,7 @@ static int read_bytes(struct tether *tether, const char *directory, const char *
     if (fd >= 0)
         close(fd);
     tether_leave(tether);
+    note_shortage(tether, error);
     return error;
 }
 
@@ -74,6 +81,13 @@ char *attribute_text(struct tether *tether, const char *directory, const char *n
     if (!text[0])
         g_clear_pointer(&text, g_free);
     return text;
+}
+
+bool attribute_is_absent(struct tether *tether, const char *directory, const char *name)
+{
+    char bytes[TEXT_MAX];
+
+    return read_bytes(tether, directory, name, bytes) == ENOENT;
 }
 
 uint64_t attribute_number(struct tether *tether, const char *directory, const char *name)
@@ -104,13 +118,15 @@ static int compare_names(gconstpointer a, gconstpointer b)
     return strverscmp(*(char *const *)a, *(char *const *)b);
 }
 
-GPtrArray *attribute_list(const char *directory, const char *name)
+GPtrArray *attribute_list(struct tether *tether, const char *directory, const char *name)
 {
     GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
     g_autofree char *path = g_build_filename(directory, name, NULL);
     g_autoptr(GDir) listing = g_dir_open(path, 0, NULL);
     const char *entry;
 
+    if (!listing)
+        note_shortage(tether, errno);
     while (listing && (entry = g_dir_read_name(listing)))
         g_ptr_array_add(names, g_strdup(entry));
     g_ptr_array_sort(names, compare_names);

@@ -56,15 +56,15 @@ static bool lists(const GPtrArray *names, const char *file)
                                                      g_str_equal, NULL);
 }
 
-static struct counter_files find_standard(const struct port_folders *folders)
+static struct counter_files find_standard(struct tether *tether, const struct port_folders *folders)
 {
     struct counter_files files = { .wide = COUNTERS_DATA | COUNTERS_CASTS,
                                    .word_bytes = folders->is_omni_path ? FLIT_BYTES : WORD_BYTES };
-    g_autoptr(GPtrArray) standard = attribute_list(folders->port, "counters");
+    g_autoptr(GPtrArray) standard = attribute_list(tether, folders->port, "counters");
     /* The unicast files show that counters/ is wide itself. */
     g_autoptr(GPtrArray) extended = lists(standard, counter_rows[CTR_RCV_UNICAST].file)
                                         ? NULL
-                                        : attribute_list(folders->port, "counters_ext");
+                                        : attribute_list(tether, folders->port, "counters_ext");
 
     for_each_counter (id, COUNTERS_ALL & ~(folders->is_omni_path ? NOT_ON_OMNI_PATH : 0)) {
         if (extended_files[id] && lists(extended, extended_files[id]))
@@ -103,7 +103,8 @@ static const char *first_data_file(const struct counter_files *files)
 
 struct counter_files counter_files_find(struct tether *tether, const struct port_folders *folders)
 {
-    struct counter_files standard = find_standard(folders), hw = find_in_hw_counters(folders);
+    struct counter_files standard = find_standard(tether, folders),
+                         hw = find_in_hw_counters(folders);
     g_autofree char *sample = NULL;
 
     if (!first_data_file(&hw))

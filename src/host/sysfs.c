@@ -48,8 +48,13 @@ static bool matches(char **globs, const char *name)
 GPtrArray *sysfs_list_devices(const struct device_filter *filter)
 {
     g_autofree char *directory = class_path(NULL);
-    GPtrArray *names = attribute_list(directory, NULL);
+    struct tether tether = { 0 };
+    GPtrArray *names = attribute_list(&tether, directory, NULL);
 
+    if (tether.has_gaps) {
+        g_ptr_array_unref(names);
+        return NULL;
+    }
     for (unsigned i = names->len; i-- > 0;)
         if ((filter->include && !matches(filter->include, names->pdata[i])) ||
             matches(filter->exclude, names->pdata[i]))
@@ -110,7 +115,7 @@ static char *read_netdev(struct tether *tether, const struct port_folders *folde
 
     if (g_strcmp0(port->link_layer, "Ethernet") == 0)
         return attribute_text(tether, folders->port, "gid_attrs/ndevs/0");
-    names = attribute_list(folders->adapter, "device/net");
+    names = attribute_list(tether, folders->adapter, "device/net");
     for (unsigned i = 0; i < names->len; i++) {
         g_autofree char *file = g_build_filename("device/net", names->pdata[i], "dev_port", NULL);
 
@@ -132,7 +137,7 @@ static void add_port(struct tether *tether, struct adapter *adapter, struct iden
 {
     struct local_port port = { .device = adapter->name, .identity = identity };
     g_autofree char *directory = sysfs_port_directory(&port);
-    g_autoptr(GPtrArray) own_hw = attribute_list(directory, "hw_counters");
+    g_autoptr(GPtrArray) own_hw = attribute_list(tether, directory, "hw_counters");
     uint64_t prefix;
 
     folders.port = directory;
@@ -141,10 +146,10 @@ static void add_port(struct tether *tether, struct adapter *adapter, struct iden
     port.link_layer = attribute_text(tether, directory, "link_layer");
     port.netdev = read_netdev(tether, &folders, &port);
     port.counter_files = counter_files_find(tether, &folders);
-    /* A link layer that could not be read in time may well be Ethernet. */
+    /* Old kernels have no such file, but one that cannot be read may well say Ethernet. */
     port.is_infiniband = adapter->type <= NODE_ROUTER && !folders.is_omni_path &&
                          (port.link_layer ? g_str_equal(port.link_layer, "InfiniBand")
-                                          : !(tether && tether->has_avoided));
+                                          : attribute_is_absent(tether, directory, "link_layer"));
     port.has_planes =
         port.is_infiniband && (attribute_number(tether, directory, "cap_mask") & SM_DISABLED);
     add_hw_files(hw_files, HW_PORT, own_hw);
@@ -155,8 +160,8 @@ struct adapter *sysfs_read_adapter(struct tether *tether, const char *name, GPtr
 {
     g_autofree char *directory = class_path(name);
     struct adapter *adapter = adapter_new(name, directory);
-    g_autoptr(GPtrArray) ports = attribute_list(directory, "ports");
-    g_autoptr(GPtrArray) own_hw = attribute_list(directory, "hw_counters");
+    g_autoptr(GPtrArray) ports = attribute_list(tether, directory, "ports");
+    g_autoptr(GPtrArray) own_hw = attribute_list(tether, directory, "hw_counters");
     struct port_folders folders = { .adapter = directory,
                                     .adapter_hw = ports->len == 1 ? own_hw : NULL,
                                     .is_omni_path = is_omni_path(tether, directory, own_hw) };

@@ -12,7 +12,7 @@ struct device_filter {
 
 /* Whether $IB_STATSPATH stands in for this host. No device may be spoken to then. */
 bool sysfs_is_capture(void);
-/* The names of the devices that pass the filter, in natural order. */
+/* The names of the devices that pass the filter, in natural order. NULL for want of resources. */
 GPtrArray *sysfs_list_devices(const struct device_filter *filter);
 /* Adds the names in its hw_counters/ to `hw_files`, an array for each scope, unless that is NULL.
  */

@@ -7,7 +7,7 @@
 #include <infiniband/umad_types.h>
 #include <string.h>
 
-enum { PKEY_FULL_MEMBER = 0x8000, PKEY_DEFAULT = 0x7fff, DRAIN_MS = 20 };
+enum { PKEY_FULL_MEMBER = 0x8000, DRAIN_MS = 20 };
 
 static const struct {
     uint8_t mgmt_class, version;
@@ -31,12 +31,12 @@ struct umad_transport {
 static GMutex open_lock;
 
 /* Full membership is best: two limited members cannot talk to each other. */
-static int pkey_index(const struct umad_transport *port, uint16_t pkey)
+int umad_pkey_index(const GArray *pkeys, uint16_t pkey)
 {
     int limited = -1;
 
-    for (unsigned i = 0; port->pkeys && i < port->pkeys->len; i++) {
-        uint16_t entry = g_array_index(port->pkeys, uint16_t, i);
+    for (unsigned i = 0; pkeys && i < pkeys->len; i++) {
+        uint16_t entry = g_array_index(pkeys, uint16_t, i);
 
         if (entry == (pkey | PKEY_FULL_MEMBER))
             return (int)i;
@@ -60,7 +60,8 @@ static int send_mad(struct mad_transport *transport, const struct mad_address *t
         return -EPROTONOSUPPORT;
 
     umad_set_addr(port->outgoing, to->lid, (int)to->qp, to->sl, to->qp ? (int)UMAD_QKEY : 0);
-    umad_set_pkey(port->outgoing, to->pkey ? pkey_index(port, to->pkey) : port->default_pkey_index);
+    umad_set_pkey(port->outgoing,
+                  to->pkey ? umad_pkey_index(port->pkeys, to->pkey) : port->default_pkey_index);
     memcpy(umad_get_mad(port->outgoing), packet, MAD_QUESTION_SIZE);
     if (umad_send(port->fd, agent, port->outgoing, MAD_SIZE, timeout_ms, retries) == 0)
         return 0;
@@ -154,5 +155,5 @@ void umad_transport_set_pkeys(struct mad_transport *transport, GArray *pkeys)
 
     g_clear_pointer(&port->pkeys, g_array_unref);
     port->pkeys = pkeys;
-    port->default_pkey_index = pkey_index(port, PKEY_DEFAULT);
+    port->default_pkey_index = umad_pkey_index(port->pkeys, PKEY_DEFAULT);
 }

@@ -192,6 +192,16 @@ static bool read_utilization(const struct metric *metric, const void *subject, s
     return value->d >= 0;
 }
 
+/* With none, the last time that any was read. */
+static int64_t oldest_file_served(const struct port *port, const struct horizon *horizon)
+{
+    int64_t oldest = MAX(port->totals.read_at[PART_DATA], port->totals.read_at[PART_ERRORS]);
+
+    for_each_counter (id, port_fresh_counters(port, horizon) & port->totals.filed)
+        oldest = MIN(oldest, port->files->read_at[id]);
+    return oldest;
+}
+
 static bool read_sample_age(const struct metric *metric, const void *subject, struct view *view,
                             pmAtomValue *value)
 {
@@ -199,10 +209,8 @@ static bool read_sample_age(const struct metric *metric, const void *subject, st
     int64_t read_at =
         port ? MIN(port->totals.read_at[PART_DATA], port->totals.read_at[PART_ERRORS]) : 0;
 
-    /* A device may have no files for errors at all. */
     if (port && port->totals.filed)
-        read_at =
-            port->totals.read_at[(port->totals.known & COUNTERS_DATA) ? PART_DATA : PART_ERRORS];
+        read_at = oldest_file_served(port, view_horizon(view, metric));
     value->d = (double)(view->now - read_at) / G_TIME_SPAN_SECOND;
     return read_at != 0;
 }

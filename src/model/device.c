@@ -5,6 +5,9 @@
 #define WRAP_MARGIN (WRAP_AT / 16)
 #define WRAP_WITHIN (10 * G_TIME_SPAN_MINUTE)
 
+/* As the last reading, has the next one add nothing. */
+#define NO_BASE UINT64_MAX
+
 static guint tally_hash(gconstpointer data)
 {
     const struct tally *tally = data;
@@ -39,6 +42,24 @@ void device_free(struct device *device)
     g_free(device);
 }
 
+static void rebase_tally(gpointer tally, gpointer value, gpointer unused)
+{
+    ((struct tally *)tally)->last = NO_BASE;
+}
+
+void device_set_guid(struct device *device, uint64_t guid)
+{
+    struct node *node = device->node;
+
+    if (guid && node->guid && guid != node->guid) {
+        g_hash_table_foreach(device->tallies, rebase_tally, NULL);
+        for (unsigned number = 0; number < node->ports->len; number++)
+            if (node->ports->pdata[number])
+                totals_rebase(&((struct port *)node->ports->pdata[number])->totals);
+    }
+    node->guid = guid ? guid : node->guid;
+}
+
 struct tally *device_find_tally(const struct device *device, unsigned port, const char *file)
 {
     return g_hash_table_lookup(device->tallies, &(struct tally){ .file = file, .port = port });
@@ -68,7 +89,7 @@ bool tally_add(struct tally *tally, uint64_t raw, int64_t now)
 
     if (!fell)
         tally->total += raw - tally->last;
-    else
+    else if (tally->last != NO_BASE)
         tally->total += raw + (has_wrapped(tally, raw, now) ? WRAP_AT - tally->last : 0);
     tally->last = raw;
     tally->read_at = now;

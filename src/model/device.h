@@ -33,6 +33,7 @@ struct tally {
     unsigned port;
     uint64_t total, last;
     int64_t read_at; /* 0 if it has not been read in this run, or the last attempt failed */
+    int64_t fell_at;
 };
 
 struct device {
@@ -47,6 +48,8 @@ struct device {
 
 struct device *device_new(const char *key);
 void device_free(struct device *device);
+/* If another card has taken the name, its counts so far are left out of the totals. */
+void device_set_guid(struct device *device, uint64_t guid);
 /* NULL if the file has never been read. */
 struct tally *device_find_tally(const struct device *device, unsigned port, const char *file);
 struct tally *device_tally(struct device *device, unsigned port, const char *file);

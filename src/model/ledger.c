@@ -166,23 +166,24 @@ unsigned ledger_count_pending_clears(const struct ledger *ledger)
     return count;
 }
 
-static const char *alias_or(const struct ledger *ledger, const struct node *node, const char *own)
+const char *ledger_alias_or(const struct ledger *ledger, uint64_t node_guid, const char *own_name)
 {
-    const char *alias = ledger->aliases ? g_hash_table_lookup(ledger->aliases, &node->guid) : NULL;
+    const char *alias = ledger->aliases ? g_hash_table_lookup(ledger->aliases, &node_guid) : NULL;
 
-    return alias ? alias : own;
+    return alias ? alias : own_name;
 }
 
 const char *ledger_node_name(const struct ledger *ledger, const struct node *node)
 {
-    return alias_or(ledger, node, node->name);
+    return ledger_alias_or(ledger, node->guid, node->name);
 }
 
 const char *ledger_port_node_name(const struct ledger *ledger, const struct port *port)
 {
     const char *local = port_as_local(port) ? port->files->device->adapter->description : NULL;
 
-    return alias_or(ledger, port->node, local || port->node->is_device ? local : port->node->name);
+    return ledger_alias_or(ledger, port->node->guid,
+                           local || port->node->is_device ? local : port->node->name);
 }
 
 static struct instance *add_instance(struct instance_table *table, const char *name, int number)

@@ -109,6 +109,7 @@ enum discovery ledger_discovery(const struct ledger *ledger);
 const char *ledger_via(const struct ledger *ledger, const struct port *port);
 unsigned ledger_count_pending_clears(const struct ledger *ledger);
 
+const char *ledger_alias_or(const struct ledger *ledger, uint64_t node_guid, const char *own_name);
 /* The node's name in the node name map, else its own; NULL if it has neither. */
 const char *ledger_node_name(const struct ledger *ledger, const struct node *node);
 

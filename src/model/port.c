@@ -28,6 +28,7 @@ static void port_free(gpointer data)
         return;
     g_free(port->far_end);
     g_free(port->files);
+    g_free(port->parked);
     g_free(port->clear);
     g_clear_pointer(&port->tracks, g_ptr_array_unref);
     g_free(port);
@@ -95,6 +96,9 @@ struct horizon horizon_at(int64_t since)
 
 bool port_is_fresh(const struct port *port, facet_set facets, const struct horizon *horizon)
 {
+    if ((facets & FACET(FACET_LINK)) && port_has_only_files(port) &&
+        port->fresh_at[FACET_LINK] >= port->files->device->served_since)
+        facets &= ~FACET(FACET_LINK);
     for (; facets; facets &= facets - 1)
         if (port->fresh_at[__builtin_ctz(facets)] < horizon->since[__builtin_ctz(facets)])
             return false;
@@ -173,12 +177,17 @@ static void measure_load(struct port *port)
     port->load.received = received;
 }
 
-/* Saved totals may be from files of a device that is now excluded, or in another host. */
 static counter_set change_source(struct port *port, const struct reading *reading)
 {
-    struct parked none = { 0 };
+    struct parked parked = port->parked ? *port->parked : (struct parked){ 0 };
+    counter_set moved = totals_change_source(&port->totals, &parked, reading);
 
-    return totals_change_source(&port->totals, port->files ? &port->files->parked : &none, reading);
+    /* One that is read from files alone has nothing to go back to. */
+    if (moved && !port_has_only_files(port)) {
+        port->parked = g_renew(struct parked, port->parked, 1);
+        *port->parked = parked;
+    }
+    return moved;
 }
 
 struct totals_change port_add_reading(struct port *port, const struct reading *reading, bool proven)
@@ -188,7 +197,10 @@ struct totals_change port_add_reading(struct port *port, const struct reading *r
         reading->from_files || port->totals.filed ? change_source(port, reading) : 0;
     struct totals_change change = totals_add(&port->totals, reading, proven);
 
+    change.moved = moved;
     change.restarted |= moved;
+    for_each_counter (id, moved)
+        port->totals.per_second[id] = 0;
     for (unsigned part = 0; !reading->from_files && part < PART_COUNT; part++)
         if (reading->present & part_counters(part))
             port->fresh_at[part] = port->totals.read_at[part];
@@ -223,8 +235,8 @@ void port_lapse(struct port *port, facet_set facets, int64_t since)
 void port_reset(struct port *port, counter_set counters, counter_set zeroed)
 {
     totals_reset(&port->totals, counters, zeroed);
-    if (port->files)
-        port->files->parked.known &= ~counters;
+    if (port->parked)
+        port->parked->known &= ~counters;
     if (counters & COUNTERS_BYTES)
         port->load.at = 0;
 }

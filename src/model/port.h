@@ -58,7 +58,6 @@ struct far_end {
 struct port_files {
     struct device *device;
     int64_t read_at[COUNTER_COUNT]; /* from its file; 0 once a later attempt has failed */
-    struct parked parked;
     bool was_patrolled;
 };
 
@@ -94,6 +93,7 @@ struct port {
     /* When last read, counters by MADs alone; 0 once a later attempt has failed. */
     int64_t fresh_at[FACET_COUNT];
     struct port_files *files; /* NULL unless it is a port of this host */
+    struct parked *parked;    /* NULL until its counters have changed their source */
     struct link link;
     struct totals totals;
     struct far_end *far_end; /* NULL until a client asks */

@@ -39,6 +39,13 @@ bool text_to_number(const char *text, uint64_t min, uint64_t max, uint64_t *numb
     return g_ascii_string_to_unsigned(text, 10, min, max, number, NULL);
 }
 
+bool text_to_integer(const char *text, uint64_t min, uint64_t max, uint64_t *number)
+{
+    return g_ascii_strncasecmp(text, "0x", 2) == 0
+               ? g_ascii_string_to_unsigned(text + 2, 16, min, max, number, NULL)
+               : text_to_number(text, min, max, number);
+}
+
 bool text_to_seconds(const char *text, uint64_t max, uint64_t *seconds)
 {
     static const struct {

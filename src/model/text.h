@@ -15,5 +15,7 @@ char *text_printable(const char *bytes, size_t size);
 bool text_to_guid(const char *text, uint64_t *guid);
 /* Reads a whole decimal number from min to max. */
 bool text_to_number(const char *text, uint64_t min, uint64_t max, uint64_t *number);
+/* The same, or in hex after 0x. */
+bool text_to_integer(const char *text, uint64_t min, uint64_t max, uint64_t *number);
 /* Reads a whole number of seconds, or with a unit: 90, 90s, 5m, 24 h, 7d. */
 bool text_to_seconds(const char *text, uint64_t max, uint64_t *seconds);

@@ -1,6 +1,7 @@
 #include "model/totals.h"
 
 #include <math.h>
+#include <string.h>
 
 /* Traffic may double its pace, and move this much besides, before it is a surprise. */
 #define PACE_FACTOR 2.0
@@ -87,7 +88,7 @@ static counter_set counters_in_order(const struct totals *totals, const struct r
     return reading->asked_at < totals->read_at[part] ? 0 : reading->present & part_counters(part);
 }
 
-/* The errors that this source has counted since it was left, and that the other one has missed. */
+/* What this source has counted since it was left, and that the other one has missed. */
 static uint64_t swap_parked(const struct totals *totals, struct parked *parked,
                             const struct reading *reading, unsigned id)
 {
@@ -142,10 +143,14 @@ counter_set totals_change_source(struct totals *totals, struct parked *parked,
         counter_set counters = counters_in_order(totals, reading, part) & totals->known &
                                (reading->from_files ? ~totals->filed : totals->filed);
 
-        for_each_counter (id, counters)
-            totals->last[id] =
-                reading->raw[id] - (id < ERROR_COUNT ? swap_parked(totals, parked, reading, id)
-                                                     : rise_in_step(totals, reading, id, seconds));
+        for_each_counter (id, counters) {
+            uint64_t missed = swap_parked(totals, parked, reading, id);
+
+            /* A file may count other traffic than the MADs do, and have drifted for weeks. */
+            if (reading->from_files && id >= ERROR_COUNT)
+                missed = rise_in_step(totals, reading, id, seconds);
+            totals->last[id] = reading->raw[id] - missed;
+        }
         totals->wide = (totals->wide & ~counters) | (reading->wide & counters);
         changed |= counters;
     }
@@ -193,6 +198,12 @@ struct totals_change totals_add(struct totals *totals, const struct reading *rea
         totals->read_at[part] = reading->answered_at[part];
     }
     return change;
+}
+
+void totals_rebase(struct totals *totals)
+{
+    totals->filed = 0;
+    memset(totals->per_second, 0, sizeof(totals->per_second));
 }
 
 void totals_doubt(struct totals *totals)

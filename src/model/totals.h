@@ -51,14 +51,15 @@ struct totals {
     float per_second[COUNTER_COUNT];
 };
 
-/* What the source that is not in use last said of each error counter, and the total then. */
+/* What the source that is not in use last said of each counter, and the total then. */
 struct parked {
     counter_set known, wide;
-    uint64_t last[ERROR_COUNT], total[ERROR_COUNT];
+    uint64_t last[COUNTER_COUNT], total[COUNTER_COUNT];
 };
 
 struct totals_change {
     counter_set rose, fell;
+    counter_set moved;     /* to the other source, so that it may lack the last interval */
     counter_set restarted; /* cleared, or now read at another width: the saved totals are void */
 };
 
@@ -76,6 +77,8 @@ counter_set totals_change_source(struct totals *totals, struct parked *parked,
                                  const struct reading *reading);
 /* Adds a reading. A part that was asked for before the previous one arrived is left out. */
 struct totals_change totals_add(struct totals *totals, const struct reading *reading, bool proven);
+/* Makes the next reading of each file a change of source, which adds nothing. */
+void totals_rebase(struct totals *totals);
 /* Notes that the port changed address, so that readings since the last proof may be foreign. */
 void totals_doubt(struct totals *totals);
 /* Starts counters again. Those that the hardware zeroed keep what it has counted since. */

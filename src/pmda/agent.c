@@ -28,9 +28,9 @@ static enum domain domain_of(pmInDom indom)
 }
 
 /* The catalog, with the hw_counters that have been seen by now. */
-static struct catalog *current_catalog(void)
+static struct catalog *current_catalog(bool is_patient)
 {
-    agent.has_new_names |= catalog_update(agent.catalog, monitor_enter(agent.monitor));
+    agent.has_new_names |= catalog_update(agent.catalog, monitor_glance(agent.monitor, is_patient));
     monitor_leave(agent.monitor);
     return agent.catalog;
 }
@@ -40,7 +40,7 @@ static const struct metric *metric_with(pmID pmid)
 {
     const struct metric *metric = catalog_metric(agent.catalog, pmid);
 
-    return metric ? metric : catalog_metric(current_catalog(), pmid);
+    return metric ? metric : catalog_metric(current_catalog(false), pmid);
 }
 
 static int on_descriptor(pmID pmid, pmDesc *descriptor, pmdaExt *pmda)
@@ -54,18 +54,19 @@ static int on_descriptor(pmID pmid, pmDesc *descriptor, pmdaExt *pmda)
 
 static int on_pmid(const char *name, pmID *pmid, pmdaExt *pmda)
 {
-    return pmdaTreePMID(catalog_tree(current_catalog()), name, pmid);
+    return pmdaTreePMID(catalog_tree(current_catalog(true)), name, pmid);
 }
 
 static int on_name(pmID pmid, char ***names, pmdaExt *pmda)
 {
-    return pmdaTreeName(catalog_tree(current_catalog()), pmid, names);
+    return pmdaTreeName(catalog_tree(current_catalog(true)), pmid, names);
 }
 
 static int on_children(const char *name, int traverse, char ***children, int **statuses,
                        pmdaExt *pmda)
 {
-    return pmdaTreeChildren(catalog_tree(current_catalog()), name, traverse, children, statuses);
+    return pmdaTreeChildren(catalog_tree(current_catalog(true)), name, traverse, children,
+                            statuses);
 }
 
 static int on_fetch(int count, pmID *pmids, pmdaResult **result, pmdaExt *pmda)
@@ -77,7 +78,7 @@ static int on_fetch(int count, pmID *pmids, pmdaResult **result, pmdaExt *pmda)
     *result = fetch_values(agent.monitor, pmids, metrics, count, pmda);
     /* pmcd reads such news in the first byte of the time stamp. pmlogger then logs the new names.
      */
-    current_catalog();
+    current_catalog(false);
     if (agent.has_new_names)
         *(uint8_t *)&(*result)->timestamp = PMCD_NAMES_CHANGE;
     agent.has_new_names = false;

@@ -163,11 +163,13 @@ static pmValueSet *value_set(pmID pmid, const struct metric *metric,
 {
     const struct selection *selection =
         metric && metric->domain != DOMAIN_NONE ? &selections[metric->domain] : NULL;
+    /* A client that outlives a restart may ask for hw_counters before their device is seen. */
+    bool is_ours = metric || pmID_cluster(pmid) >= CLUSTER_HW;
     unsigned count = selection ? selection->numbers->len : 0;
     pmValueSet *set = obstack_alloc(&memory, sizeof(pmValueSet) + count * sizeof(pmValue));
 
     *set =
-        (pmValueSet){ .pmid = pmid, .numval = metric ? 0 : PM_ERR_PMID, .valfmt = PM_VAL_INSITU };
+        (pmValueSet){ .pmid = pmid, .numval = is_ours ? 0 : PM_ERR_PMID, .valfmt = PM_VAL_INSITU };
     if (metric && metric->type != PM_TYPE_32 && metric->type != PM_TYPE_U32)
         set->valfmt = PM_VAL_DPTR;
     if (metric && !selection)

@@ -136,7 +136,7 @@ static int write_port_list(const char *path, const struct device_filter *filter)
     g_autoptr(GPtrArray) adapters = g_ptr_array_new_with_free_func((GDestroyNotify)adapter_unref);
     g_autoptr(GError) error = NULL;
 
-    for (unsigned i = 0; i < names->len; i++)
+    for (unsigned i = 0; names && i < names->len; i++)
         g_ptr_array_add(adapters, sysfs_read_adapter(NULL, names->pdata[i], NULL));
     if (!port_list_write(path, adapters, &error))
         complain(error->message);

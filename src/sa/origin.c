@@ -1,8 +1,7 @@
 #include "sa/origin.h"
 
 #include "host/sysfs.h"
-
-enum { DEFAULT_FULL = 0xffff, DEFAULT_LIMITED = 0x7fff };
+#include "mad/umad.h"
 
 /* How near a port comes to being of use. */
 enum fitness { ABSENT, FOREIGN, DOWN, UNMANAGED, ACTIVE };
@@ -11,21 +10,6 @@ struct choice {
     enum fitness fitness;
     struct sa_origin origin;
 };
-
-/* A limited member may talk to the manager, which is always a full one. */
-static int default_pkey_index(const char *directory)
-{
-    g_autoptr(GArray) pkeys = sysfs_read_pkeys(directory);
-    int found = 0;
-
-    for (int i = 0; i < (int)pkeys->len; i++) {
-        if (g_array_index(pkeys, uint16_t, i) == DEFAULT_FULL)
-            return i;
-        if (g_array_index(pkeys, uint16_t, i) == DEFAULT_LIMITED)
-            found = i;
-    }
-    return found;
-}
 
 static void consider(const struct local_port *port, struct choice *best)
 {
@@ -46,8 +30,11 @@ static void consider(const struct local_port *port, struct choice *best)
     }
     if (own.fitness < best->fitness || (own.fitness == best->fitness && !is_whole_port))
         return;
-    if (own.fitness == ACTIVE)
-        own.origin.pkey_index = default_pkey_index(directory);
+    if (own.fitness == ACTIVE) {
+        g_autoptr(GArray) pkeys = sysfs_read_pkeys(directory);
+
+        own.origin.pkey_index = umad_pkey_index(pkeys, PKEY_DEFAULT);
+    }
     *best = own;
 }
 
@@ -56,7 +43,7 @@ static struct choice choose(const char *device, int number)
     g_autoptr(GPtrArray) names = sysfs_list_devices(&(struct device_filter){ 0 });
     struct choice best = { .fitness = ABSENT };
 
-    for (unsigned i = 0; i < names->len; i++) {
+    for (unsigned i = 0; names && i < names->len; i++) {
         struct adapter *adapter;
 
         if (device && !g_str_equal(device, names->pdata[i]))

@@ -13,12 +13,6 @@ static bool is_hex(const char *text)
     return g_ascii_strncasecmp(text, "0x", 2) == 0;
 }
 
-bool sa_text_to_number(const char *text, uint64_t min, uint64_t max, uint64_t *number)
-{
-    return is_hex(text) ? g_ascii_string_to_unsigned(text + 2, 16, min, max, number, NULL)
-                        : text_to_number(text, min, max, number);
-}
-
 enum sa_selector sa_select_address(struct sa_selection *selection, const char *word)
 {
     /* A host may well be called "c1" or "db02". */
@@ -26,7 +20,7 @@ enum sa_selector sa_select_address(struct sa_selection *selection, const char *w
     uint8_t gid[SA_GID_SIZE];
     uint64_t number;
 
-    if (strlen(word) < GUID_DIGITS && sa_text_to_number(word, 1, UINT16_MAX, &number)) {
+    if (strlen(word) < GUID_DIGITS && text_to_integer(word, 1, UINT16_MAX, &number)) {
         sa_select(selection, SELECT_LID, number);
         return SELECT_LID;
     }

@@ -11,8 +11,6 @@ struct sa_place {
     char name[SA_NAME_SIZE + 1]; /* hostile text */
 };
 
-/* Reads a number in decimal, or in hex after 0x. */
-bool sa_text_to_number(const char *text, uint64_t min, uint64_t max, uint64_t *number);
 /* Selects by LID, port GUID or GID, whichever the word looks like. SELECT_NOTHING for a name. */
 enum sa_selector sa_select_address(struct sa_selection *selection, const char *word);
 
