@@ -1,10 +1,10 @@
 """The agent on a small simulated fabric: a tour, or with --shell a place to try things."""
 import os
 import shlex
+import shutil
 import signal
 import subprocess
 import sys
-import time
 
 from .rig import process
 from .rig.fabric import Fabric
@@ -18,10 +18,10 @@ def build_topology() -> Topology:
     topology = Topology()
     left, right = topology.switch("leaf1", 8), topology.switch("leaf2", 8)
     topology.cable(left[8], right[8], "4xHDR")
-    topology.host("login", left[1], "4xEDR")
+    topology.host("login", left[1], "4xHDR")
     topology.host("gpu1", left[2], "4xHDR")
     topology.host("gpu2", right[1], "4xHDR")
-    topology.host("storage", right[2], "1xEDR")
+    topology.host("storage", right[2], "1xHDR")
     return topology
 
 
@@ -38,8 +38,13 @@ def set_in_motion(fabric: Fabric) -> None:
 def show(pmcd: Pmcd, remark: str, command: str) -> None:
     print(f"\n# {remark}\n$ {command}" if remark else f"$ {command}", flush=True)
     words = shlex.split(command)
-    result = (process.run(words, pmcd.directory, {}) if "-a" in words
-              else pmcd.tool(words[0], *words[1:]))
+    if words[0] == "pcp":
+        result = process.run([process.BUILD / "pcp-ib", "-h", pmcd.host, *words[2:]],
+                             pmcd.directory, {}, check=False)
+    elif "-a" in words:
+        result = process.run(words, pmcd.directory, {})
+    else:
+        result = pmcd.tool(words[0], *words[1:])
     print(result.stdout.strip("\n"), flush=True)
 
 
@@ -48,6 +53,8 @@ def tour(pmcd: Pmcd) -> None:
          "pminfo -f infiniband.port.rate infiniband.port.linkwidth infiniband.port.peer.name")
     show(pmcd, "Bytes sent each second. Every sample is read from the fabric afresh.",
          "pmval -t 1 -s 4 -w 14 -f 0 infiniband.port.out.bytes")
+    show(pmcd, "Which cable is to be replaced?", "pcp ib errors")
+    show(pmcd, "And where is the traffic?", "pcp ib top -s 1")
     show(pmcd, "The 16-bit hardware counter has been cleared so that it cannot stick. The total "
                "goes on.", f"pminfo -f {SYMBOL} infiniband.sweep.clears")
     show(pmcd, "Start the port's error counts again, as after reseating its cable.",
@@ -68,8 +75,12 @@ def shell(fabric: Fabric, pmcd: Pmcd) -> None:
         (tools / name).write_text(
             f"#!/bin/sh\ncd {fabric.directory} && exec env {preload} /usr/sbin/{name} \"$@\"\n")
         (tools / name).chmod(0o755)
+    (tools / "pcp").write_text(
+        f'#!/bin/sh\n[ "$1" = ib ] || exec {shutil.which("pcp")} "$@"\n'
+        f'shift && exec {process.BUILD}/pcp-ib "$@"\n')
+    (tools / "pcp").chmod(0o755)
     print(f"This shell reaches a simulated fabric; leaving it stops everything. Try:\n"
-          f"  pminfo -f infiniband.port.state\n  pmval -t 1 {SYMBOL}\n"
+          f"  pcp ib errors\n  pminfo -f infiniband.port.state\n  pmval -t 1 {SYMBOL}\n"
           f"  perfquery {fabric['storage'][1].lid} 1\n  iblinkinfo", flush=True)
     # Ctrl-C is for the shell's commands.
     signal.signal(signal.SIGINT, lambda *_: None)
@@ -84,8 +95,8 @@ def main() -> None:
     with Fabric(build_topology()) as fabric:
         set_in_motion(fabric)
         ports = "".join(host[1].listing(host.name) for host in fabric.topology.hosts())
-        with Pmcd(fabric, ports) as pmcd:
-            time.sleep(0.3)
+        with Pmcd(fabric, ports, flags=["--fabric"]) as pmcd:
+            process.wait_for(lambda: pmcd.value("sweep.ports.answered"), "the first sweep")
             if "--shell" in sys.argv:
                 shell(fabric, pmcd)
             else:

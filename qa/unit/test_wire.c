@@ -112,7 +112,8 @@ static void fdr10_is_told_from_qdr(void **state)
 static void a_guid_is_text_where_pcp_wants_text(void **state)
 {
     const struct metric metric = { .type = PM_TYPE_STRING };
-    struct view view;
+    g_autoptr(GString) text = g_string_new(NULL);
+    struct view view = { .text = text };
     pmAtomValue value;
 
     assert_true(metric_give_guid(&metric, 0x0002c90300300001, &view, &value));

@@ -156,7 +156,7 @@ static void add_port_leaf(GArray *table, const struct leaf *leaf, enum domain do
 static void add_switch_leaf(GArray *table, const struct leaf *leaf)
 {
     struct metric row = row_of("switch.", leaf, CLUSTER_SWITCH_COUNTERS);
-    g_autofree char *summary = g_strconcat(leaf->summary, ", over all ports of the switch", NULL);
+    g_autofree char *summary = g_strconcat(leaf->summary, ", summed", NULL);
     g_autofree char *detail = g_strconcat(
         leaf->detail,
         " This is the sum over the switch's ports, and has no value if one is silent.", NULL);

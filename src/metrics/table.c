@@ -36,7 +36,9 @@ GArray *metric_table_new(void)
     GArray *table = g_array_new(FALSE, FALSE, sizeof(struct metric));
 
     add_adapter_metrics(table);
-    add_port_metrics(table);
+    add_link_metrics(table);
+    add_quality_metrics(table);
+    add_peer_metrics(table);
     add_counter_metrics(table);
     add_local_port_metrics(table);
     add_tally_metrics(table);
