@@ -4,8 +4,6 @@ BUILD ?= build
 CFLAGS ?= -O2 -g
 PYTHON ?= /usr/bin/python3
 PCP_CONF ?= $(PCP_DIR)/etc/pcp.conf
-PCP_PMDAS_DIR ?= $(shell sed -n 's/^PCP_PMDAS_DIR=//p' $(PCP_CONF))
-PCP_BINADM_DIR ?= $(shell sed -n 's/^PCP_BINADM_DIR=//p' $(PCP_CONF))
 PCP_RUN_DIR ?= $(shell sed -n 's/^PCP_RUN_DIR=//p' $(PCP_CONF))
 OPENSM_INCLUDE ?= /usr/include/infiniband
 
@@ -61,8 +59,17 @@ generate: $(BUILD)/generate
 	for file in $(GENERATED); do $< $$file > $$file || exit; done
 
 install: all
-	scripts/stage $(BUILD)/pmdaib '$(DESTDIR)$(PCP_PMDAS_DIR)/infiniband'
-	install -D -m 755 $(BUILD)/pcp-ib '$(DESTDIR)$(PCP_BINADM_DIR)/pcp-ib'
+	DESTDIR='$(DESTDIR)' scripts/stage $(BUILD)
+
+uninstall:
+	$(if $(DESTDIR),DESTDIR='$(DESTDIR)' scripts/stage --undo,./Remove)
+
+# dpkg-buildpackage writes in and beside the source, so it gets a copy. Its objects are kept.
+deb: packages-deb
+	mkdir -p $(BUILD)/deb/source
+	find $(BUILD)/deb -mindepth 1 -maxdepth 2 ! -name source ! -name build -prune -exec rm -r {} +
+	cp -a $(filter-out qa $(firstword $(subst /, ,$(BUILD))) build,$(wildcard *)) $(BUILD)/deb/source
+	cd $(BUILD)/deb/source && MAKEFLAGS= dpkg-buildpackage --build=binary --no-sign --no-pre-clean
 
 clean:
 	rm -rf $(BUILD)

@@ -27,6 +27,12 @@ ip link set lo up
 
 sed -i 's/^PCP_SYSTEMDUNIT_DIR=.*/PCP_SYSTEMDUNIT_DIR=/' /etc/pcp.conf
 sed -i '/^infiniband/d' /etc/pcp/pmcd/pmcd.conf
+# Indexing the manual pages after each package would take longer than the tests.
+rm -f /var/lib/man-db/auto-update
+dpkg --purge pcp-pmda-infiniband pmdaib >/dev/null 2>&1
+"$(dirname "$0")/../../scripts/stage" --undo
 rm -rf /var/lib/pcp/pmdas/infiniband /var/lib/pcp/config/pmda/infiniband.* /etc/pcp/infiniband
 /etc/init.d/pmcd start
+# That script goes on in the background, and would install any agent that a test marks meanwhile.
+while pgrep -f '^/bin/sh /etc/init.d/pmcd' >/dev/null; do sleep 0.1; done
 "$@"
