@@ -24,7 +24,7 @@ GENERATED := pmns/root pmns/domain.h help/help docs/metrics.md
 RUN_PYTHON = $(if $(filter 0,$(shell id -u)),,sudo) env PMDAIB_BUILD=$(BUILD) $(PYTHON) -B -m
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 
-.PHONY: all plugin install generate rig unit check demo demo-shell bench lint clean
+.PHONY: all plugin install uninstall deb generate rig unit check demo demo-shell bench lint clean
 .SECONDARY:
 
 all: $(BUILD)/pmdaib $(BUILD)/pcp-ib plugin

@@ -17,7 +17,7 @@ INSTALLED = [
     *(f"{HOME}/{name}" for name in "Install Remove domain.h help pmdaib pmns root".split()),
     "/usr/lib/pcp/bin/pcp-ib", "/usr/share/man/man1/pmdaib.1", "/usr/share/man/man1/pcp-ib.1",
     "/usr/share/bash-completion/completions/pcp-ib", "/etc/bash_completion.d/pcp-ib-loader",
-    *(f"/usr/lib/{path.name}" for path in process.BUILD.glob("libpcp_opensm.so")),
+    "/usr/lib/libpcp_opensm.so",
     *(f"{SHARED[path.parent.name]}/{path.name}" for path in process.ROOT.glob("share/*/*"))]
 PRELUDE = """
 set -eux
@@ -29,6 +29,7 @@ works() {
     pminfo -f infiniband.port.in.bytes | grep '"mlx5_0:1"] value 4000$'
     pcp ib links | grep 'mlx5_0 .* Active .* 400 Gb/s'
     pcp ib errors
+    env LD_TRACE_LOADED_OBJECTS=1 LD_PRELOAD=libpcp_opensm.so true | grep /lib/libpcp_opensm.so
     man -w pcp-ib
     man pmdaib | grep -e --fabric
 }
@@ -191,6 +192,14 @@ def test_make_install_and_uninstall_honour_destdir(clone, tmp_path):
     make(clone, f"DESTDIR={tmp_path}", "uninstall")
     assert files() == []
     assert [*tmp_path.rglob("infiniband"), *tmp_path.rglob("pmdaib")] == []
+
+
+def test_make_install_needs_no_headers_of_opensm(clone, tmp_path):
+    checkout = shutil.copytree(clone, tmp_path / "checkout")
+    (checkout / "build/libpcp_opensm.so").unlink()
+    make(checkout, f"DESTDIR={tmp_path}/root", f"OPENSM_INCLUDE={tmp_path}", "install")
+    assert [path for path in INSTALLED if not (tmp_path / f"root{path}").exists()] == [
+        "/usr/lib/libpcp_opensm.so"]
 
 
 def test_archives_of_the_stock_agent_and_of_this_one_open_as_a_set(fabric, start, tmp_path):
