@@ -10,7 +10,7 @@ rule_files:
   - /usr/share/pmdaib/prometheus-alerts.yml
 
 scrape_configs:
-  # Every host. These metrics ask only the host's own ports.
+  # Every host. These metrics concern only the host's own links.
   - job_name: infiniband
     params:
       names:
