@@ -50,7 +50,7 @@ static void add_monitored_port(GString *json, const struct ledger *ledger,
         return;
     if (local)
         add_device(json, local->device);
-    add_text(json, "link_layer", local ? local->link_layer : "InfiniBand");
+    add_text(json, "link_layer", !local || local->is_infiniband ? "InfiniBand" : local->link_layer);
     add_cable(json, ledger, ledger_port_node_name(ledger, port), port,
               port->peer ? port->peer : port->last_peer);
 }
