@@ -52,8 +52,8 @@ class Host(Pmcd):
              "-s", self.socket, "-c", "pmcd.conf", "-n", "pmns", "-l", "pmcd.log"],
             self.directory / "pmcd.out",
             {**self.client_environment, "PCP_VAR_DIR": str(self.directory / "var")})
-        process.wait_for(lambda: self.socket.exists() and self.tool(
-            "pmprobe", PREFIX + "port.state", check=False).stdout.split()[1:] > ["0"], "a port")
+        process.wait_for(lambda: self.socket.exists() and "inst [" in self.tool(
+            "pminfo", "-f", PREFIX + "port.state", check=False).stdout, "a port")
         pid = self.pid = self._server.pid
         self.agent_pid = int(Path(f"/proc/{pid}/task/{pid}/children").read_text().split()[0])
 
@@ -86,4 +86,5 @@ class Host(Pmcd):
             "unshare", "--pid", "--fork", "--kill-child", "pmchart", "-a", archive,
             "-c", SHARE / "pmchart" / view, "-W", "-o", picture, *flags,
             environment={"PCP_STDERR": "", "QT_QPA_PLATFORM": "offscreen",
-                         "QT_LOGGING_RULES": "*=false"}).stderr
+                         "QT_LOGGING_RULES": "*=false", "XDG_RUNTIME_DIR": str(self.directory)}
+        ).stderr

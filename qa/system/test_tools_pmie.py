@@ -71,3 +71,10 @@ def test_a_bad_link_and_a_flapping_one_in_the_fabric(fabric, watch):
     expect(("fabric port is critical", f"bad_link:{bad.instance}"),
            ("fabric port is critical", f"flapping:{flapping.instance}"),
            ("fabric port has a warning", f"congestion:{congested.instance}"))
+
+
+def test_a_lost_subnet_manager(fabric, watch):
+    host, expect = watch("manager")
+    wait_for(lambda: host.value("health.sm.level", "ibsim0:1") == 0, "the manager")
+    fabric.stop_manager()
+    expect(("subnet manager is critical", "no_manager:ibsim0:1"))

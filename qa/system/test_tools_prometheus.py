@@ -47,11 +47,12 @@ def scraped():
         proxies = [stack.enter_context(Pmproxy(host)) for host in (admin, roce)]
         prometheus = stack.enter_context(Prometheus(fabric.directory, configuration(*proxies)))
         wait_for(lambda: len(prometheus.query("up == 1")) == 3, "every target", 60, pause=0.2)
-        yield SimpleNamespace(fabric=fabric, prometheus=prometheus)
+        yield SimpleNamespace(fabric=fabric, prometheus=prometheus, query=lambda text: wait_for(
+            lambda: prometheus.query(text), text, 30, pause=0.2))
 
 
 def test_labels_reach_prometheus(scraped):
-    query = scraped.prometheus.query
+    query = scraped.query
     [(labels, rate)] = query('infiniband_port_rate{hostname="admin"}')
     assert rate == 100 and labels.items() >= dict(
         instname="ibsim0:1", device="ibsim0", port="1", link_layer="InfiniBand", node_name="node1",
@@ -61,7 +62,7 @@ def test_labels_reach_prometheus(scraped):
 
 
 def test_a_hostile_description_stays_within_its_label(scraped):
-    [(labels, rate)] = scraped.prometheus.query('infiniband_port_rate{hostname="roce"}')
+    [(labels, rate)] = scraped.query('infiniband_port_rate{hostname="roce"}')
     assert (rate, labels["link_layer"], "x" in labels) == (400, "Ethernet", False)
     # pmproxy leaves JSON's escapes in, and adds its own for what is not ASCII.
     assert labels["node_name"] == r'=a\",x=\" [2J\xef\xbf\xbd} 1\\'
@@ -79,7 +80,7 @@ def test_every_query_of_the_dashboard_has_data_with_the_labels_of_its_legend(scr
     assert targets
     for target in targets:
         expression = target["expr"].replace("$host", "admin").replace("$__rate_interval", "30s")
-        found = wait_for(lambda: scraped.prometheus.query(expression), expression, 30, pause=0.2)
+        found = scraped.query(expression)
         assert all(labels.keys() >= set(re.findall(r"{{(\w+)}}", target["legendFormat"]))
                    for labels, _ in found), expression
     metric, label = re.fullmatch(r"label_values\((\w+), (\w+)\)",
@@ -88,7 +89,7 @@ def test_every_query_of_the_dashboard_has_data_with_the_labels_of_its_legend(scr
         "admin", "roce"]
 
 
-def test_a_bad_link_raises_its_alerts_from_metrics_that_are_all_scraped(scraped):
+def test_a_bad_link_and_a_lost_manager_raise_their_alerts(scraped):
     def alerts():
         return {alert["labels"]["alertname"]: alert["annotations"]["summary"]
                 for alert in scraped.prometheus.ask("alerts")["alerts"]}
@@ -98,21 +99,25 @@ def test_a_bad_link_raises_its_alerts_from_metrics_that_are_all_scraped(scraped)
         "InfiniBandFabricPortCritical":
             "The link from node1 port 1 to leaf1 port 1 is bad, flapping or down"}, "alerts", 30)
     for name in set(re.findall(r"infiniband_\w+", ALERTS.read_text())):
-        assert scraped.prometheus.query(name), name
+        assert scraped.query(name)
+    scraped.fabric.stop_manager()
+    wait_for(lambda: "InfiniBandSubnetManagerCritical" in alerts(), "the manager's alert", 60)
 
 
 PORT = 'infiniband_health_port_level{instance="a",hostname="a",instname="p"}'
 FABRIC = 'infiniband_health_fabric_port_level{instance="a",hostname="a",node_name="n"}'
+MANAGER = 'infiniband_health_sm_level{hostname="a",instname="p"}'
 DISCOVERY = 'infiniband_sweep_discovery_complete{hostname="a"}'
 UP = 'up{instance="a",job="infiniband"}'
 # Values for each minute, and the alerts that fire after twenty.
 CASES = [
-    ({PORT: "0x20", FABRIC: "1x20", DISCOVERY: "1x20", UP: "1x20"}, ""),
+    ({PORT: "0x20", FABRIC: "1x20", MANAGER: "0x20", DISCOVERY: "1x20", UP: "1x20"}, ""),
     ({PORT: "0x15 2x5"}, "PortCritical"),
     ({PORT: "1x20"}, "PortWarning"),
     ({PORT: "0x15 1x5"}, ""),
     ({PORT: "3x20"}, "PortUnknown"),
     ({FABRIC: "0x15 2x5"}, "FabricPortCritical"),
+    ({MANAGER: "0x15 2x5"}, "SubnetManagerCritical"),
     ({DISCOVERY: "0x20"}, "DiscoveryIncomplete"),
     ({DISCOVERY: "1x10 0x10"}, ""),
     ({PORT: "0x5 stale", UP: "1x20"}, "NotMonitored"),

@@ -44,6 +44,15 @@ groups:
             to {{ $labels.peer_name }} port {{ $labels.peer_port }} is bad, flapping or down
           action: "pcp -h {{ $labels.hostname }} ib errors"
 
+      - alert: InfiniBandSubnetManagerCritical
+        expr: max by (hostname, instname) (infiniband_health_sm_level) == 2
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: "The subnet of {{ $labels.hostname }} has no master subnet manager, or two"
+          action: "pminfo -h {{ $labels.hostname }} -f infiniband.health.sm.reason"
+
       - alert: InfiniBandDiscoveryIncomplete
         expr: max by (hostname) (infiniband_sweep_discovery_complete) == 0
         for: 15m

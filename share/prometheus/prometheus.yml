@@ -25,6 +25,6 @@ scrape_configs:
       names:
         - "infiniband.fabric.port.out.bytes,infiniband.fabric.port.out.wait,\
           infiniband.fabric.port.total.errors.symbol,infiniband.health.fabric.port.level,\
-          infiniband.health.fabric.count,infiniband.sweep"
+          infiniband.health.fabric.count,infiniband.health.sm.level,infiniband.sweep"
     static_configs:
       - targets: ["admin:44322"]
