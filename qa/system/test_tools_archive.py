@@ -4,6 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from qa.rig import process
 from qa.rig.fabric import Fabric
 from qa.rig.host import SHARE, Host
 from qa.rig.process import wait_for
@@ -39,6 +40,20 @@ def test_the_default_group_leaves_the_fabric_alone_and_keeps_its_fault(fabric, c
     assert pick(rows("errors", "-a", archive, status=2), "node port counter") == [
         ("ibsim0", 1, "PortRcvErrors")]
     assert pick(rows("links", "-a", archive), "state gbps") == [("Active", 100)]
+
+
+def test_the_default_group_keeps_events(fabric, cleanup):
+    host = cleanup.enter_context(Host(fabric, "node1"))
+    host.configure_logger(lambda _: 0.1)
+    logger = host.spawn("pmlogger", "-c", "config.default", "archive")
+    cleanup.callback(process.stop, logger)
+
+    def replay():
+        return host.run("pmevent", "-a", "archive", "infiniband.events.records", check=False).stdout
+
+    wait_for(lambda: re.search(r"samples: +all\n\d", replay()), "the first sample")
+    fabric.console(f"Unlink {fabric.host[1].id}")
+    wait_for(lambda: 'events.kind "link_down"' in replay(), "the event")
 
 
 def test_the_fabric_s_groups_join_a_configuration_that_was_made_without_them(fabric, cleanup):

@@ -3,6 +3,7 @@ import json
 import re
 
 from qa.rig import sysfs
+from qa.rig.process import wait_for
 
 from .test_manners import mads
 
@@ -28,7 +29,11 @@ def test_labels_cause_no_mad_and_name_the_peer_once_it_is_known(fabric, start):
     assert mads(fabric, fabric.host[1]) - before < 10
     assert fabric.control.fabric.nodes[0].smps == 0
     pmcd.values("port.peer.name")
-    assert labels(pmcd, "port.in.bytes") == {"ibsim0:1": dict(own, peer_name="leaf1", peer_port=1)}
+    cabled = {"ibsim0:1": dict(own, peer_name="leaf1", peer_port=1)}
+    assert labels(pmcd, "port.in.bytes") == cabled
+    fabric.console(f"Unlink {fabric.host[1].id}")
+    wait_for(lambda: not pmcd.values("port.peer.name"), "the peer to go")
+    assert labels(pmcd, "port.select") == cabled
 
 
 def test_a_listed_port_has_no_device_and_one_that_is_not_found_has_nothing(fabric, start):

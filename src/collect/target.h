@@ -37,6 +37,8 @@ static inline void target_set_peer(struct target *target, struct seat *peer, int
 
     if (peer && (peer != target->peer_seat || !port->peer))
         peer->endpoint->site->learned = true;
+    if (peer)
+        target->watch->last_peer = peer->port;
     target->peer_seat = peer;
     target->peer_found_at = now;
     port->peer = peer ? peer->port : NULL;

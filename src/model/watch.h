@@ -35,7 +35,8 @@ struct fabric_needs {
 
 struct watch {
     struct listing listing;
-    struct port *port; /* NULL until found */
+    struct port *port;            /* NULL until found */
+    const struct port *last_peer; /* outlasts the link, so that labels do */
     int timeout_ms;
     need_set needs; /* of the current fetch */
 };

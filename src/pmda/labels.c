@@ -52,7 +52,7 @@ static void add_monitored_port(GString *json, const struct ledger *ledger,
         add_device(json, local->device);
     add_text(json, "link_layer", !local || local->is_infiniband ? "InfiniBand" : local->link_layer);
     add_cable(json, ledger, ledger_port_node_name(ledger, port), port,
-              port->peer ? port->peer : port->last_peer);
+              port->last_peer ? port->last_peer : watch->last_peer);
 }
 
 /* The name map knows an adapter by the node of its ports. */
