@@ -1,25 +1,21 @@
 import argparse
 from pathlib import Path
+from typing import Callable
 
-from . import command, fabric, host, listed, sa
+from . import command, fabric, host, interfaces, listed, sa
+
+PARTS: dict[str, Callable[[], None]] = {
+    "host": host.run, "listed": listed.run, "fabric": fabric.main_fabric,
+    "large": lambda: fabric.large_fabric(options.topology), "command": command.run, "sa": sa.run,
+    "interfaces": interfaces.run}
 
 parser = argparse.ArgumentParser(prog="make bench BENCH_FLAGS=")
-parser.add_argument("--only", choices=["host", "listed", "fabric", "large", "command", "sa"],
-                    help="run one part")
+parser.add_argument("--only", choices=PARTS, help="run one part")
 parser.add_argument("--topology", type=Path,
                     help="output of ibnetdiscover, to take the place of the large fat tree")
 options = parser.parse_args()
 
-if options.only in (None, "host"):
-    host.run()
-print("ibsim, with each node taking 200 us per MAD, one at a time. That delay is a model.\n")
-if options.only in (None, "listed"):
-    listed.run()
-if options.only in (None, "fabric"):
-    fabric.main_fabric()
-if options.only in (None, "large"):
-    fabric.large_fabric(options.topology)
-if options.only in (None, "command"):
-    command.run()
-if options.only in (None, "sa"):
-    sa.run()
+print("Fabrics are ibsim, with each node taking 200 us per MAD, one at a time. "
+      "That delay is a model.\n")
+for part in [options.only] if options.only else PARTS:
+    PARTS[part]()

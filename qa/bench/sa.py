@@ -2,20 +2,25 @@
 import statistics
 
 from ..rig import process
+from ..rig.fabric import Fabric
 from ..rig.topology import fat_tree
 from .measure import compare, median_ms, pinned_fabric, report
 
 PROGRAM = process.BUILD / "pcp-ib"
 
 
+def serve_whole_tables(fabric: Fabric) -> None:
+    fabric.stop_manager()
+    (fabric.directory / "control.rmpp").mkdir()
+    fabric.start_manager(shimmed=True)
+    process.wait_for(lambda: fabric.tool("saquery", "CPI", check=False), "an answer")
+
+
 def run() -> None:
     topology = fat_tree(leaves=64, hosts_per_leaf=32, spines=32)
     print(f"pcp ib sa, on a fat tree of {len(topology.ports()):,} ports")
     with pinned_fabric(topology) as fabric:
-        fabric.stop_manager()
-        (fabric.directory / "control.rmpp").mkdir()
-        fabric.start_manager(shimmed=True)
-        process.wait_for(lambda: fabric.tool("saquery", "CPI", check=False), "an answer")
+        serve_whole_tables(fabric)
         commands: dict[str, list[object]] = {
             "saquery": ["saquery"], "text": [PROGRAM, "sa", "node"],
             "wide": [PROGRAM, "sa", "node", "--wide"]}

@@ -30,7 +30,6 @@ class Server:
 
     def __exit__(self, *_: object) -> None:
         process.stop(self._process)
-        print((self.directory / "output").read_text(errors="replace"))
 
     def _start(self, command: Sequence[object], environment: Mapping[str, str] = {}) -> None:
         self._process = process.start(command, self.directory / "output", environment)
@@ -47,7 +46,8 @@ class Server:
             reply = connection.getresponse()
             body = reply.read()
         if reply.status != http.HTTPStatus.OK:
-            raise RuntimeError(f"{path} {parameters} gave {reply.status}: {body!r}")
+            raise RuntimeError(f"{path} {parameters} gave {reply.status}: {body!r}\n"
+                               + (self.directory / "output").read_text(errors="replace"))
         return body
 
 

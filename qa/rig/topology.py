@@ -118,6 +118,24 @@ def fat_tree(leaves: int, hosts_per_leaf: int, spines: int) -> Topology:
     return topology
 
 
+def tree_of_pods(pods: int, radix: int) -> Topology:
+    """Three levels. Each pod is a fat tree, and each of its spines has a group of cores above."""
+    topology, half = Topology(), radix // 2
+    cores = [[topology.switch(f"core{group}-{number}", radix) for number in range(half)]
+             for group in range(half)]
+    for pod in range(1, pods + 1):
+        spines = [topology.switch(f"spine{pod}-{group}", radix) for group in range(half)]
+        for spine, group in zip(spines, cores):
+            for number, core in enumerate(group, half + 1):
+                topology.cable(spine[number], core[pod])
+        for row in range(1, half + 1):
+            leaf = topology.switch(f"leaf{pod}-{row}", radix)
+            for number, spine in enumerate(spines, 1):
+                topology.cable(leaf[half + number], spine[row])
+                topology.host(f"node{pod}-{row}-{number}", leaf[number])
+    return topology
+
+
 def read_topology(text: str) -> Topology:
     """Takes the nodes and cables from ibnetdiscover's plain output, and gives them new LIDs."""
     topology, by_id, cables = Topology(), {}, []
