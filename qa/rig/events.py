@@ -18,7 +18,8 @@ class Events:
         self._client = process.start(
             ["stdbuf", "-oL", "pmevent", "-v", "-h", pmcd.host, "-t", "100msec",
              PREFIX + "events.records"], self._output, {})
-        process.wait_for(lambda: "No values" in self._output.read_text(), "pmevent's first fetch")
+        process.wait_for(lambda: re.search("No values|event records", self.text()),
+                         "pmevent's first fetch")
 
     def __enter__(self) -> "Events":
         return self

@@ -72,14 +72,15 @@ class Fabric:
     def simulator_pid(self) -> int:
         return self._servers["ibsim"].pid
 
-    def console(self, command: str) -> None:
-        """Gives ibsim a command, and waits until it is done."""
+    def console(self, command: str) -> str:
+        """Gives ibsim a command, waits until it is done, and returns what it printed."""
         before = self.log("console.log")
         console = self._servers["ibsim"].stdin
         assert console
         console.write(command.encode() + b"\n")
         process.wait_for(lambda: "sim> " in self.log("console.log")[len(before):], command,
                          pause=0.001)
+        return self.log("console.log")[len(before):]
 
     def start_manager(self, options: str = "", shimmed: bool = False, node: Optional[Node] = None,
                       name: str = "opensm", until: str = "SUBNET UP",
@@ -107,7 +108,11 @@ class Fabric:
         return self._servers[name].pid
 
     def stop_manager(self, name: str = "opensm", patience: float = 0) -> None:
-        process.stop(self._servers.pop(name), patience)
+        manager = self._servers.pop(name)
+        process.stop(manager, patience)
+        # ibsim would send its next trap to the dead one.
+        for client in re.findall(rf"Client (\d+): pid {manager.pid} ", self.console("Attached")):
+            self.console(f"X {client}")
 
     def swap_lids(self, one: Port, other: Port) -> None:
         """As a subnet manager does that comes back with another table."""

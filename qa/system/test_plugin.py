@@ -48,6 +48,7 @@ def test_a_pulled_cable_is_a_trap_and_prompts_a_look(fabric, sweep, cleanup):
     events.wait("subnet_up", "OpenSM has brought the subnet up")
     events.wait("heavy_sweep", "OpenSM has finished a heavy sweep in ")
     events.wait("reroute", "OpenSM has routed the subnet")
+    events.wait("manager", "this host's OpenSM is now Master")
     assert 0 < pmcd.value("sm.heavy_sweep_time") < 60
 
     # The patrol would take 9 s over all of these, and each is seen in the wake of its own trap.
@@ -70,6 +71,8 @@ def test_opensm_takes_no_harm_from_an_agent_that_is_absent_slow_or_killed(fabric
     still_manages(fabric)
     pmcd.start()
     assert wait_for(lambda: pmcd.value("sm.traps", LINK_TRAP), "what happened before it started")
+    with Events(pmcd) as events:
+        events.wait("trap", f"leaf1: trap {LINK_TRAP}")
     descriptors = len(list((manager / "fd").iterdir()))
 
     for _ in range(2):
@@ -102,7 +105,8 @@ class Plugin(ctypes.Structure):
                 ("report", ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int, ctypes.c_void_p))]
 ctypes.CDLL("libosmcomp.so.5", ctypes.RTLD_GLOBAL)
 plugin = Plugin.in_dll(ctypes.CDLL("{process.BUILD}/libpcp_opensm.so"), "osm_event_plugin")
-data = plugin.create(None)
+opensm = ctypes.create_string_buffer(1 << 24)
+data = plugin.create(opensm)
 threads = [threading.Thread(target=lambda: [plugin.report(data, 4, None) for _ in range(25000)])
            for _ in range(4)]
 [thread.start() for thread in threads], [thread.join() for thread in threads]
@@ -155,6 +159,36 @@ def test_perfmgr_as_the_source_of_counters(fabric, start):
 
     assert "not supported" in pmcd.store("control.fabric_reset", port.instance, "errors").stdout
     assert not any(fabric.control.node(port).gets for port in fabric.topology.ports())
+
+
+def test_a_node_that_perfmgr_forgets_and_finds_again_is_not_counted_again(fabric, start):
+    port = fabric["node9"][1]
+    fabric.set_counter(port, "SymbolErrorCounter", 4000)
+    pmcd = start(fabric, flags=["--fabric"], settings="[fabric]\ncounters = perfmgr\n")
+    fabric.start_plugged_manager(pmcd.directory, PERFMGR)
+    wait_for(lambda: pmcd.value(SYMBOL, port.instance) == 4000, "the first report", 30)
+    fabric.console(f"Unlink {port.id}")
+    wait_for(lambda: pmcd.value(SYMBOL, port.instance) is None, "PerfMgr to miss it", 30)
+    fabric.set_counter(port, "SymbolErrorCounter", 4003)
+    fabric.console(f"ReLink {port.id}")
+    assert wait_for(lambda: pmcd.value(SYMBOL, port.instance), "its return", 30) == 4003
+
+
+def test_a_change_between_perfmgr_and_the_agent_adds_nothing(fabric, start):
+    port, sent = fabric["node9"][1], "fabric.port.out.bytes"
+    pmcd = start(fabric, flags=["--fabric"], settings="[fabric]\ncounters = perfmgr\n")
+    fabric.set_counter(port, "PortXmitData", 10**12, wide=True)
+    fabric.start_plugged_manager(pmcd.directory, PERFMGR)
+    wait_for(lambda: pmcd.value(sent, port.instance), "the first report", 30)
+    # PerfMgr's total and the hardware's counter differ from here on.
+    fabric.set_counter(port, "PortXmitData", 10**11, wide=True)
+    wait_for(lambda: pmcd.value(sent, port.instance) > 4.4e12, "the next report", 30)
+    for source in "agent", "perfmgr":
+        pmcd.stop()
+        (pmcd.directory / "settings").write_text(f"[fabric]\ncounters = {source}\n")
+        pmcd.start()
+        assert wait_for(lambda: pmcd.value(sent, port.instance), "a reading", 30) == pytest.approx(
+            4.4e12, rel=1e-4)
 
 
 def message(kind=0, magic=0x69620001, age=0, number=0, guid=0, port=0, present=0, name=b""):

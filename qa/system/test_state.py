@@ -153,7 +153,7 @@ def test_format_1_opens(fabric, port, start):
 
 def test_format_2_opens(capture, start):
     key = capture.devices / "efa0"
-    write = stored(f"pmdaib-state 2\ndevice {key} 1 2000 2000 0 3e8 a 2000 1 0\n"
+    write = stored(f"pmdaib-state 2\ndevice {key} 1 2000 2000 0 3e8 a 2000 1 0 0\n"
                    f"tally {key} 1 64 5 hw_counters/rx_drops\nhw 0 401 dropped rx_drops\n")
     sysfs.plug(capture.devices, "efa0", "efa",
                port_files={"hw_counters/rx_bytes": 11, "hw_counters/rx_drops": 7})

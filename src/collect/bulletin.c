@@ -37,6 +37,7 @@ static void enter_counters(const struct commons *commons, const struct message *
     struct ledger *ledger = commons->ledger;
     struct reading reading = { .present = message->present,
                                .wide = message->present,
+                               .is_relayed = true,
                                .asked_at = message->at,
                                .answered_at = { message->at, message->at } };
     struct port *port;
@@ -47,16 +48,7 @@ static void enter_counters(const struct commons *commons, const struct message *
     }
     port = node_port(ledger_node(ledger, message->guid), (uint8_t)message->port);
     ledger->plugin.perfmgr_period = (unsigned)message->number;
-    for_each_counter (id, reading.present) {
-        reading.raw[id] = message->counters[id];
-        /* The sums fall only when OpenSM restarts, and then begin with what is counted already. */
-        if (message->at >=
-                port->totals.read_at[(COUNTER(id) & COUNTERS_DATA) ? PART_DATA : PART_ERRORS] &&
-            reading.raw[id] < port->totals.last[id]) {
-            port->totals.last[id] = reading.raw[id];
-            keeper_save_shortly(commons->keeper);
-        }
-    }
+    memcpy(reading.raw, message->counters, sizeof(message->counters));
     keeper_note_change(commons->keeper, news_add_reading(commons, port, &reading, ORIGIN_PROVEN));
 }
 

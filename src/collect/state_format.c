@@ -44,10 +44,12 @@ static void put_totals(GString *text, const struct port *port)
     put(text, totals->wide);
     put(text, totals->saturations);
     put_pairs(text, totals->known, totals->total, totals->last);
-    if (totals->filed || totals->word_bytes || (port->up_on && !port->linked_on)) {
+    if (totals->filed || totals->relayed || totals->word_bytes ||
+        (port->up_on && !port->linked_on)) {
         put(text, totals->filed);
         put(text, totals->word_bytes);
         put(text, (uint64_t)port->up_on);
+        put(text, totals->relayed);
     }
     g_string_append_c(text, '\n');
 }

@@ -87,6 +87,7 @@ static void take_totals(struct cursor *cursor, struct port *port)
         totals->filed = (counter_set)take(cursor, COUNTERS_ALL);
         totals->word_bytes = (uint8_t)take(cursor, UINT8_MAX);
         port->up_on = (int64_t)take(cursor, INT64_MAX);
+        totals->relayed = (counter_set)take(cursor, COUNTERS_ALL);
     }
 }
 

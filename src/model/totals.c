@@ -43,8 +43,8 @@ static bool rise_is_expected(const struct totals *totals, unsigned id, double ri
 bool totals_expect(const struct totals *totals, const struct reading *reading,
                    double link_bytes_per_second)
 {
-    if (reading->present &
-        (~totals->known | totals->doubted | totals->filed | (totals->wide ^ reading->wide)))
+    if (reading->present & (~totals->known | totals->doubted | totals->filed | totals->relayed |
+                            (totals->wide ^ reading->wide)))
         return false;
     for (unsigned part = 0; part < PART_COUNT; part++) {
         double seconds = seconds_between(totals->read_at[part], reading->answered_at[part]);
@@ -60,6 +60,13 @@ bool totals_expect(const struct totals *totals, const struct reading *reading,
     return true;
 }
 
+static counter_set relayed_after(const struct totals *totals, const struct reading *reading)
+{
+    if (reading->from_files)
+        return totals->relayed;
+    return reading->is_relayed ? COUNTERS_ALL : 0;
+}
+
 /* How far a counter moved since its last reading. Counters stick, so a fall is never a wrap. */
 static uint64_t rise_of(const struct totals *totals, const struct reading *reading, unsigned id,
                         struct totals_change *change)
@@ -69,13 +76,17 @@ static uint64_t rise_of(const struct totals *totals, const struct reading *readi
 
     if (!(totals->known & counter))
         return raw;
-    if ((totals->wide ^ reading->wide) & counter) {
+    if (((totals->wide ^ reading->wide) | (totals->relayed ^ relayed_after(totals, reading))) &
+        counter) {
         change->restarted |= counter;
         return 0;
     }
     if (raw >= totals->last[id])
         return raw - totals->last[id];
     change->restarted |= counter;
+    /* PerfMgr has begun again, with what the hardware holds and what is counted already. */
+    if (reading->is_relayed)
+        return 0;
     change->fell |= counter & ~totals->doubted;
     /* A fall that stays above the proven reading only shows that the last one was foreign. */
     return (totals->doubted & counter) && raw >= totals->proven[id - CTR_XMIT_DATA] ? 0 : raw;
@@ -193,6 +204,8 @@ struct totals_change totals_add(struct totals *totals, const struct reading *rea
         totals->saturated = (totals->saturated & ~counters) | stuck;
         totals->wide = (totals->wide & ~counters) | (reading->wide & counters);
         totals->filed = reading->from_files ? totals->filed | counters : totals->filed & ~counters;
+        totals->relayed =
+            (totals->relayed & ~counters) | (relayed_after(totals, reading) & counters);
         totals->known |= counters;
         totals->doubted &= ~counters;
         totals->read_at[part] = reading->answered_at[part];

@@ -21,6 +21,7 @@ struct reading {
     counter_set present; /* which of raw[] were read */
     counter_set wide;    /* which of those came from 64-bit counters */
     bool from_files;     /* not from MADs */
+    bool is_relayed;     /* PerfMgr's totals, which differ from the hardware's counters */
     uint8_t word_bytes;  /* of its data counters; 0 for WORD_BYTES */
     int64_t asked_at;
     int64_t answered_at[PART_COUNT];
@@ -41,6 +42,7 @@ struct totals {
     counter_set saturated; /* stuck at its maximum in the last reading */
     counter_set doubted;   /* last[] may be another port's */
     counter_set filed;     /* last[] came from a file */
+    counter_set relayed;   /* last came from PerfMgr, if not from a file */
     uint8_t word_bytes;    /* as in the reading */
     uint64_t saturations;  /* times that a counter was found newly stuck */
     int64_t read_at[PART_COUNT];

@@ -40,7 +40,7 @@ struct message {
     uint16_t port, lid; /* 0 likewise */
     counter_set present;
     char name[MESSAGE_NAME_SIZE]; /* as the node gave it */
-    /* Sums of all that PerfMgr has reported, so that a lost message loses no count. */
+    /* PerfMgr's totals, so that a lost message loses no count. */
     uint64_t counters[CTR_XMIT_UNICAST];
 };
 

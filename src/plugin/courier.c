@@ -13,6 +13,8 @@
 
 struct courier {
     struct outbox *outbox;
+    void (*tick)(void *data);
+    void *data;
     struct sockaddr_un agent;
     int stop; /* an eventfd */
     pthread_t thread;
@@ -49,12 +51,12 @@ static void serve_agent(struct courier *courier, int fd)
 {
     int length = 1;
 
-    courier->batch[0] = (struct message){ .magic = MESSAGE_MAGIC, .at = monotonic_microseconds() };
+    courier->batch[0] = message_new(MESSAGE_HELLO);
     if (!deliver(courier, fd, length))
         return;
     while ((length = outbox_take(courier->outbox, courier->batch)) > 0 &&
            deliver(courier, fd, length))
-        continue;
+        courier->tick(courier->data);
     outbox_start_again(courier->outbox, courier->batch, length);
 }
 
@@ -65,6 +67,7 @@ static void *carry(void *data)
     do {
         int fd = connect_to_agent(courier);
 
+        courier->tick(courier->data);
         if (fd >= 0) {
             serve_agent(courier, fd);
             close(fd);
@@ -86,7 +89,7 @@ static bool start_thread(struct courier *courier)
     return !error;
 }
 
-struct courier *courier_start(struct outbox *outbox)
+struct courier *courier_start(struct outbox *outbox, void (*tick)(void *data), void *data)
 {
     struct courier *courier = calloc(1, sizeof(*courier));
     const char *directory = getenv("PCP_RUN_DIR");
@@ -95,6 +98,8 @@ struct courier *courier_start(struct outbox *outbox)
     if (!courier)
         return NULL;
     courier->outbox = outbox;
+    courier->tick = tick;
+    courier->data = data;
     courier->agent.sun_family = AF_UNIX;
     length = snprintf(courier->agent.sun_path, sizeof(courier->agent.sun_path),
                       "%s/" MESSAGE_SOCKET, directory && directory[0] ? directory : USUAL_RUN_DIR);

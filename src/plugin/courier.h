@@ -5,7 +5,7 @@
 
 struct courier;
 
-/* NULL on failure. The agent need not be there. */
-struct courier *courier_start(struct outbox *outbox);
+/* NULL on failure. The agent need not be there. Its thread calls `tick` every second or sooner. */
+struct courier *courier_start(struct outbox *outbox, void (*tick)(void *data), void *data);
 /* Closes the outbox, and returns at once even if the agent hangs. */
 void courier_stop(struct courier *courier);

@@ -23,12 +23,14 @@ struct outbox {
     struct sums *buckets[1 << BUCKET_BITS];
 };
 
-int64_t monotonic_microseconds(void)
+struct message message_new(enum message_kind kind)
 {
     struct timespec now;
 
     clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * INT64_C(1000000) + now.tv_nsec / 1000;
+    return (struct message){ .magic = MESSAGE_MAGIC,
+                             .kind = kind,
+                             .at = now.tv_sec * INT64_C(1000000) + now.tv_nsec / 1000 };
 }
 
 struct outbox *outbox_new(void)
@@ -72,15 +74,15 @@ void outbox_add_notice(struct outbox *outbox, const struct message *notice)
     pthread_mutex_unlock(&outbox->lock);
 }
 
-/* Each part of a port has sums of its own, since each has its own time. NULL if there is no room.
- */
-static struct sums *sums_for(struct outbox *outbox, const struct message *rises)
+/* Each part of a port has its own, since each has its own time. NULL if there is no room. */
+static struct sums *sums_for(struct outbox *outbox, const struct message *counters)
 {
-    uint64_t hash = (rises->guid + ((uint64_t)rises->port << 40)) * UINT64_C(0x9e3779b97f4a7c15);
+    uint64_t hash =
+        (counters->guid + ((uint64_t)counters->port << 40)) * UINT64_C(0x9e3779b97f4a7c15);
     struct sums **bucket = &outbox->buckets[hash >> (64 - BUCKET_BITS)], *sums = *bucket;
 
-    while (sums && (sums->message.guid != rises->guid || sums->message.port != rises->port ||
-                    sums->message.present != rises->present))
+    while (sums && (sums->message.guid != counters->guid || sums->message.port != counters->port ||
+                    sums->message.present != counters->present))
         sums = sums->next_in_bucket;
     if (!sums && outbox->ports < PORTS_MAX && (sums = calloc(1, sizeof(*sums)))) {
         sums->next_in_bucket = *bucket;
@@ -99,17 +101,14 @@ static void mark_unsent(struct outbox *outbox, struct sums *sums)
     outbox->unsent = sums;
 }
 
-void outbox_add_counters(struct outbox *outbox, const struct message *rises)
+void outbox_set_counters(struct outbox *outbox, const struct message *counters)
 {
-    struct message sum = *rises;
     struct sums *sums;
 
     pthread_mutex_lock(&outbox->lock);
-    sums = sums_for(outbox, rises);
+    sums = sums_for(outbox, counters);
     if (sums) {
-        for_each_counter (id, rises->present)
-            sum.counters[id] += sums->message.counters[id];
-        sums->message = sum;
+        sums->message = *counters;
         mark_unsent(outbox, sums);
         pthread_cond_signal(&outbox->news);
     } else {
@@ -136,10 +135,8 @@ int outbox_take(struct outbox *outbox, struct message *batch)
     while (!outbox->count && !outbox->unsent && !outbox->is_closed &&
            pthread_cond_timedwait(&outbox->news, &outbox->lock, &deadline) == 0)
         continue;
-    batch[0] = (struct message){ .magic = MESSAGE_MAGIC,
-                                 .kind = MESSAGE_HELLO,
-                                 .at = monotonic_microseconds(),
-                                 .lost = outbox->lost < UINT32_MAX ? outbox->lost : UINT32_MAX };
+    batch[0] = message_new(MESSAGE_HELLO);
+    batch[0].lost = outbox->lost < UINT32_MAX ? outbox->lost : UINT32_MAX;
     outbox->lost -= batch[0].lost;
     for (; outbox->count && length < MESSAGES_PER_BATCH; outbox->count--) {
         batch[length++] = outbox->notices[outbox->first];

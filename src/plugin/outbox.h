@@ -14,8 +14,8 @@ void outbox_free(struct outbox *outbox);
 
 /* If it is full, the oldest notice is lost. */
 void outbox_add_notice(struct outbox *outbox, const struct message *notice);
-/* Adds the message's counters, which are differences, to its port's sums. */
-void outbox_add_counters(struct outbox *outbox, const struct message *rises);
+/* Takes the place of the last such message about its port. */
+void outbox_set_counters(struct outbox *outbox, const struct message *counters);
 
 /* For the one thread that sends. */
 
@@ -27,4 +27,5 @@ void outbox_start_again(struct outbox *outbox, const struct message *batch, int 
 bool outbox_rest(struct outbox *outbox);
 void outbox_close(struct outbox *outbox);
 
-int64_t monotonic_microseconds(void);
+/* An empty message, stamped with the time. */
+struct message message_new(enum message_kind kind);

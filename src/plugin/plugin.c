@@ -1,5 +1,4 @@
-/* OpenSM's event plugin. It is called on several threads, often under OpenSM's locks: it only
- * copies. */
+/* OpenSM's event plugin. It runs on several threads, often under OpenSM's locks: it only copies. */
 #include <opensm/osm_config.h>
 
 #include <opensm/osm_opensm.h>
@@ -7,10 +6,13 @@
 #include <stdlib.h>
 
 #include "plugin/courier.h"
+#include "plugin/perfmgr.h"
 
 enum {
     TRAP_PORT_CAME = 64,
     TRAP_PORT_LEFT,
+    TRAP_GROUP_CAME,
+    TRAP_GROUP_LEFT,
     TRAP_LINK_INTEGRITY = 129,
     TRAP_WATCHDOG = 131,
     TRAP_BAD_SWITCH_P_KEY = 259,
@@ -21,6 +23,7 @@ struct plugin {
     struct outbox *outbox;
     struct courier *courier;
     int64_t sweep_began_at; /* the sweep thread's own */
+    uint64_t state;         /* the courier's own */
 };
 
 static void name_node(struct message *message, const osm_port_t *port)
@@ -48,6 +51,9 @@ static void describe_trap(const osm_subn_t *subnet, ib_mad_notice_attr_t *notice
         name_node(message, item == cl_qmap_end(ports) ? NULL : (const osm_port_t *)item);
         return;
     }
+    /* Their issuer is the manager itself, which they are not about. */
+    if (message->number == TRAP_GROUP_CAME || message->number == TRAP_GROUP_LEFT)
+        return;
     if (message->number >= TRAP_LINK_INTEGRITY && message->number <= TRAP_WATCHDOG)
         message->port = notice->data_details.ntc_129_131.port_num;
     if (message->number == TRAP_BAD_SWITCH_P_KEY)
@@ -57,60 +63,32 @@ static void describe_trap(const osm_subn_t *subnet, ib_mad_notice_attr_t *notice
         name_node(message, cl_ptr_vector_get(&subnet->port_lid_tbl, message->lid));
 }
 
-static void add_counters(const struct plugin *plugin, struct message *message,
-                         const osm_epi_port_id_t *port, enum counter_id first,
-                         const uint64_t *rises, unsigned count)
+/* OpenSM reports few of its changes of state, so the courier looks every second. */
+static void watch_state(void *data)
 {
-    message->kind = MESSAGE_COUNTERS;
-    message->guid = port->node_guid;
-    message->port = port->port_num;
-#ifdef ENABLE_OSM_PERF_MGR
-    message->number = plugin->opensm->subn.opt.perfmgr_sweep_time_s;
-#endif
-    message->present |= (COUNTER(count) - 1) << first;
-    memcpy(&message->counters[first], rises, count * sizeof(*rises));
-    if (message->guid)
-        outbox_add_counters(plugin->outbox, message);
-}
+    struct plugin *plugin = data;
+    struct message message = message_new(MESSAGE_STATE);
 
-static void add_errors(const struct plugin *plugin, struct message *message,
-                       const osm_epi_pe_event_t *event)
-{
-    const uint64_t rises[ERROR_COUNT] = {
-        event->symbol_err_cnt, event->link_err_recover,    event->link_downed,
-        event->rcv_err,        event->rcv_rem_phys_err,    event->rcv_switch_relay_err,
-        event->xmit_discards,  event->xmit_constraint_err, event->rcv_constraint_err,
-        event->link_integrity, event->buffer_overrun,      event->vl15_dropped,
-    };
-
-    message->present = COUNTER(CTR_XMIT_WAIT);
-    message->counters[CTR_XMIT_WAIT] = event->xmit_wait;
-    add_counters(plugin, message, &event->port_id, CTR_SYMBOL_ERRORS, rises, ERROR_COUNT);
-}
-
-/* Its unicast and multicast fields may be uninitialised, and nothing says when. */
-static void add_data(const struct plugin *plugin, struct message *message,
-                     const osm_epi_dc_event_t *event)
-{
-    const uint64_t rises[] = { event->xmit_data, event->rcv_data, event->xmit_pkts,
-                               event->rcv_pkts };
-
-    add_counters(plugin, message, &event->port_id, CTR_XMIT_DATA, rises,
-                 sizeof(rises) / sizeof(*rises));
+    message.number = __atomic_load_n(&plugin->opensm->subn.sm_state, __ATOMIC_RELAXED) & 3U;
+    if (message.number != plugin->state)
+        outbox_add_notice(plugin->outbox, &message);
+    plugin->state = message.number;
 }
 
 static void report(void *data, osm_epi_event_id_t event, void *details)
 {
     struct plugin *plugin = data;
-    struct message message = { .magic = MESSAGE_MAGIC, .at = monotonic_microseconds() };
+    struct message message = message_new(MESSAGE_HELLO);
 
     switch (event) {
+#ifdef ENABLE_OSM_PERF_MGR
     case OSM_EVENT_ID_PORT_ERRORS:
-        add_errors(plugin, &message, details);
+        perfmgr_relay_errors(plugin->opensm, details, plugin->outbox);
         return;
     case OSM_EVENT_ID_PORT_DATA_COUNTERS:
-        add_data(plugin, &message, details);
+        perfmgr_relay_data(plugin->opensm, details, plugin->outbox);
         return;
+#endif
     case OSM_EVENT_ID_HEAVY_SWEEP_START:
         plugin->sweep_began_at = message.at;
         return;
@@ -128,10 +106,6 @@ static void report(void *data, osm_epi_event_id_t event, void *details)
         break;
     case OSM_EVENT_ID_UCAST_ROUTING_DONE:
         message.kind = MESSAGE_REROUTE;
-        break;
-    case OSM_EVENT_ID_STATE_CHANGE:
-        message.kind = MESSAGE_STATE;
-        message.number = plugin->opensm->subn.sm_state & 3U;
         break;
     default:
         return;
@@ -159,7 +133,7 @@ static void *create(osm_opensm_t *opensm)
         return NULL;
     plugin->opensm = opensm;
     plugin->outbox = outbox_new();
-    plugin->courier = plugin->outbox ? courier_start(plugin->outbox) : NULL;
+    plugin->courier = plugin->outbox ? courier_start(plugin->outbox, watch_state, plugin) : NULL;
     if (plugin->courier)
         return plugin;
     destroy(plugin);

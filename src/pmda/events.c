@@ -7,6 +7,8 @@
 /* The number of the next event, by context. */
 static GHashTable *places;
 static int array = -1;
+/* A new client starts here, so that a pmlogger that comes late or restarts misses nothing. */
+static uint64_t first_unread;
 
 static void add_parameter(const pmdaExt *pmda, enum event_item item, int type, pmAtomValue value)
 {
@@ -47,7 +49,8 @@ static uint64_t *place_of(const struct journal *journal, int context)
         places = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     place = g_hash_table_lookup(places, GINT_TO_POINTER(context));
     if (!place) {
-        place = g_memdup(&journal->next, sizeof(journal->next));
+        place = g_new(uint64_t, 1);
+        *place = MAX(first_unread, journal_oldest(journal));
         g_hash_table_insert(places, GINT_TO_POINTER(context), place);
     }
     return place;
@@ -71,6 +74,7 @@ pmValueBlock *events_take(struct journal *journal, const pmdaExt *pmda)
     }
     for (; *place < journal->next; ++*place)
         add_record(pmda, journal_event(journal, *place));
+    first_unread = journal->next;
     return (pmValueBlock *)pmdaEventGetAddr(array);
 }
 
