@@ -6,6 +6,7 @@ import time
 import pytest
 
 from qa.rig import process, sysfs
+from qa.rig.control import Trait
 from qa.rig.events import Events, parse_events
 from qa.rig.process import wait_for
 from qa.rig.topology import fat_tree
@@ -44,6 +45,19 @@ def test_a_dead_manager_is_unreachable_at_once_and_critical_soon(fabric, start, 
                 f"{HOME}: the subnet manager is now Master")
     assert pmcd.value("sm.activity", HOME) > activity
     assert pmcd.value("sm.failovers", HOME) == 0
+
+
+def test_a_slow_manager_that_has_missed_one_question_is_not_gone(fabric, start):
+    pmcd = start(fabric, settings="[rule no_manager]\nwindow = 1")
+    manager = fabric.control.node(fabric.manager_node[0])
+    assert pmcd.value("sm.state", HOME) == "Master"
+    manager.traits = Trait.SILENT
+    assert pmcd.value("sm.state", HOME) == "Unreachable"
+    wait_for(lambda: pmcd.value("events.count", "manager"), "the timeout")
+    manager.traits, manager.latency_us = 0, 30000
+    time.sleep(1)
+    assert pmcd.fetch("sm.state", "health.sm.level") == {
+        "sm.state": {HOME: "Master"}, "health.sm.level": {HOME: 0}}
 
 
 def test_a_subnet_that_has_never_had_a_manager(new_fabric, start):
@@ -86,10 +100,11 @@ def test_changes_in_the_fabric_become_events(fabric, sweep, cleanup):
     fabric.control.add(fabric["node4"][1], LinkDownedCounter=1, PortRcvErrors=999)
     assert pmcd.store("control.fabric_reset", fabric["node5"][1].instance, "all").returncode == 0
     pmcd.values("fabric.port.in.errors.local")
-    fabric.console(f"Unlink {fabric['node9'][1].id}")
     fabric.tool("ibportstate", fabric["leaf2"][2].lid, 2, "width", 1)
-    events.wait("link_down", "leaf2 port 1: the link is down", "node4 port 1: the link has gone")
     events.wait("link_rate", "leaf2 port 2: the link has changed from 4xEDR to 1xEDR")
+    # Not sooner, since the sweep that it starts may set the width back.
+    fabric.console(f"Unlink {fabric['node9'][1].id}")
+    events.wait("link_down", "leaf2 port 1: the link is down", "node4 port 1: the link has gone")
     events.wait("node_left", "node9: the node has left")
     events.wait("health", "node4 port 1: health is critical: a bad link",
                 "leaf2 port 1: health is critical: the link was up and is down")
@@ -105,6 +120,26 @@ def test_changes_in_the_fabric_become_events(fabric, sweep, cleanup):
     assert {"kind": "node_left", "node": "node9", "guid": f"0x{fabric['node9'].guid:016x}",
             "text": "node9: the node has left"} in parse_events(events.text())
     assert pmcd.value("events.count", "node_left") == len(events.sentences("node_left"))
+
+
+def test_a_pulled_cable_shows_in_the_fetch_that_reads_link_downed_and_is_one_event(fabric, sweep):
+    pmcd = sweep(fabric)
+    for number in range(1, 5):
+        port = fabric["leaf2"][number]
+        fabric.console(f"Unlink {fabric[f'node{8 + number}'][1].id}")
+        fabric.control.add(port, LinkDownedCounter=1)
+        assert pmcd.value("health.fabric.port.level", port.instance) == 2
+        assert pmcd.value("events.count", "link_down") == number
+
+
+def test_losing_the_fabric_is_not_an_event_for_every_port(new_fabric, sweep, cleanup):
+    fabric = new_fabric(fat_tree(6, 32, 2))
+    pmcd = sweep(fabric)
+    events = cleanup.enter_context(Events(pmcd))
+    fabric.console(f"Unlink {fabric.host[1].id}")
+    wait_for(lambda: pmcd.value("health.fabric.count.unknown") > 400, "the silence", 20)
+    events.wait("health", "the health of ")
+    assert pmcd.value("events.count", "health") < 200
 
 
 def test_pmlogger_archives_events_and_a_late_client_is_told_what_it_missed(capture, start, cleanup):

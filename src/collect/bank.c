@@ -111,6 +111,9 @@ static void bank_counters(struct seat *seat)
         keeper_note_change(seat->endpoint->site->commons->keeper, change);
     if (had_peer && !seat->port->peer)
         seat->endpoint->site->learned = seat->endpoint->site->has_evidence = true;
+    /* In the same sweep, so that no client is told that a pulled cable is fine. */
+    if (seat->port->has_bounced && seat->endpoint->pace == MAD_BULK)
+        seat_want(seat, FACET(FACET_LINK), visit->timeout_ms);
     if (!may_clear(seat))
         return;
     if (!visit->order && !visit->conclude)

@@ -48,8 +48,9 @@ static void heed_timers(struct collector *collector, int64_t now)
         collector->background_at =
             now +
             (int64_t)SECONDS(g_random_double_range(BACKGROUND_MIN_SECONDS, BACKGROUND_MAX_SECONDS));
-    /* One agent in a fabric may ask unbidden. Ten thousand may not. */
-    collector->plan.wants_managers |= everything && collector->fabric;
+    /* One agent in a fabric may ask unbidden. Ten thousand may only follow up a missed answer. */
+    collector->plan.wants_managers |=
+        everything && (collector->fabric || managers_are_in_doubt(collector->plan.managers));
     site->due_at = NEVER;
     for (unsigned i = 0; i < collector->target_count; i++) {
         struct target *target = &collector->targets[i];

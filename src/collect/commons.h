@@ -13,3 +13,12 @@ struct commons {
     struct keeper *keeper;
     struct settings settings;
 };
+
+/* PerfMgr keeps its own time. A port that has missed two of its sweeps is silent. */
+static inline void commons_allow_for_perfmgr(const struct commons *commons, struct horizon *horizon)
+{
+    int64_t age = SECONDS(commons->ledger->plugin.perfmgr_period) * 5 / 2 + SECONDS(5);
+
+    for (unsigned part = 0; commons->settings.uses_perfmgr && part < PART_COUNT; part++)
+        horizon->since[part] = MAX(1, g_get_monotonic_time() - age);
+}

@@ -80,7 +80,8 @@ static void plan_inquiry(struct inquiry *inquiry, uint16_t lid, int64_t since)
         return;
     inquiry->is_due = true;
     inquiry->lid = lid;
-    inquiry->request.probe = manager->silent_since != 0;
+    /* A busy manager is slower than a probe may be. Only the others can be many. */
+    inquiry->request.probe = manager->principal && manager->silent_since;
 }
 
 static void plan_others(struct managers *managers, const struct manager *principal, int64_t since)
@@ -121,6 +122,15 @@ void managers_plan(struct managers *managers, int64_t since)
     plan_others(managers, principal->manager, since);
 }
 
+bool managers_are_in_doubt(const struct managers *managers)
+{
+    const struct manager *principal = ((struct inquiry *)managers->inquiries->pdata[0])->manager;
+
+    return principal->silent_since &&
+           !manager_is_gone(principal,
+                            managers->site->commons->settings.rules.of[RULE_NO_MANAGER].window);
+}
+
 static void enter_answer(struct ledger *ledger, struct manager *manager, struct manager_info info,
                          int64_t now)
 {
@@ -157,6 +167,8 @@ static void on_info(struct mad_request *request, const struct mad_reply *reply)
 
     site_lock(site);
     inquiry->is_pending = false;
+    if (reply->outcome != MAD_ANSWERED)
+        manager->missed_at = reply->asked_at;
     if (reply->outcome == MAD_ANSWERED) {
         enter_answer(ledger, manager, smp_read_manager(smp_data(reply)), reply->at);
     } else if (!manager->silent_since) {

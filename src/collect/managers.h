@@ -13,6 +13,8 @@ void managers_withdraw(const struct managers *managers);
 void managers_plan(struct managers *managers, int64_t since);
 
 /* Sends them. Called without the lock. */
+/* Whether the principal has missed a question, but is not yet known to be gone. */
+bool managers_are_in_doubt(const struct managers *managers);
 void managers_start(struct managers *managers);
 /* Only after the engine. */
 void managers_free(struct managers *managers);

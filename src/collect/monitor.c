@@ -15,7 +15,6 @@
 /* pmcd drops an agent that takes 5 s. */
 #define RESET_PATIENCE SECONDS(2)
 #define RESET_SAVE_PATIENCE MILLISECONDS(750)
-#define PERFMGR_SLACK SECONDS(5)
 #define CLEAR_PATIENCE SECONDS(120)
 /* Every port has had a background sweep within this time. */
 #define BACKLOG_AGE SECONDS(15)
@@ -124,10 +123,8 @@ static struct horizons horizons_now(const struct monitor *monitor)
     if (!has_backlog(monitor, MAD_BULK, now))
         horizons.fabric.since[FACET_DATA] = horizons.fabric.since[FACET_ERRORS] =
             monitor->entered_at;
-    /* PerfMgr keeps its own time. A port that has missed two of its sweeps is silent. */
-    for (unsigned part = 0; monitor_settings(monitor)->uses_perfmgr && part < PART_COUNT; part++)
-        horizons.ports.since[part] = horizons.fabric.since[part] =
-            MAX(1, now - SECONDS(monitor->ledger->plugin.perfmgr_period) * 5 / 2 - PERFMGR_SLACK);
+    commons_allow_for_perfmgr(&monitor->survey->commons, &horizons.ports);
+    commons_allow_for_perfmgr(&monitor->survey->commons, &horizons.fabric);
     return horizons;
 }
 

@@ -3,6 +3,9 @@
 #include "health/history.h"
 #include "health/judge.h"
 
+/* One lost cable can silence a whole fabric, and must not be pushed out of the journal by it. */
+enum { SILENCES_TOLD = 8 };
+
 static struct whom whom_of(const struct ledger *ledger, const struct port *port)
 {
     const struct local_port *local = port_as_local(port);
@@ -44,6 +47,10 @@ void news_set_link(struct ledger *ledger, struct port *port, const struct link *
     if (port->number && port->link.state && is_up != link_is_up(&port->link))
         journal_add(&ledger->journal, is_up ? EVENT_LINK_UP : EVENT_LINK_DOWN, now,
                     whom_of(ledger, port), "the link is %s", is_up ? "up" : "down");
+    else if (port->has_bounced)
+        journal_add(&ledger->journal, EVENT_LINK_DOWN, now, whom_of(ledger, port),
+                    "the link has gone down and come back");
+    port->has_bounced = false;
     if (port->number && is_up && link->lanes && link->speed)
         note_rate(ledger, port, link, now);
     if (link->lid)
@@ -62,9 +69,7 @@ struct totals_change news_add_reading(const struct commons *commons, struct port
         history_add_reading(&commons->settings.rules, port, reading, origin != ORIGIN_UNPROVEN);
     counter_set cleared = origin == ORIGIN_OWN_CLEAR ? 0 : change.fell & had_history;
 
-    if (has_stayed_up && (change.rose & had_history & COUNTER(CTR_LINK_DOWNED)))
-        journal_add(&ledger->journal, EVENT_LINK_DOWN, reading->asked_at, whom_of(ledger, port),
-                    "the link has gone down since the last reading");
+    port->has_bounced |= has_stayed_up && (change.rose & had_history & COUNTER(CTR_LINK_DOWNED));
     if (cleared)
         journal_add(&ledger->journal, EVENT_CLEARED, reading->asked_at, whom_of(ledger, port),
                     "someone else has cleared %s%s, or the device was reset",
@@ -92,14 +97,23 @@ static void announce(struct ledger *ledger, struct whom whom, const struct judge
                 level_name(judgement->level), reason->str);
 }
 
+static void sum_up(struct ledger *ledger, unsigned count, const char *level)
+{
+    if (count > SILENCES_TOLD)
+        journal_add(&ledger->journal, EVENT_HEALTH, g_get_monotonic_time(), (struct whom){ 0 },
+                    "the health of %u more ports is %s", count - SILENCES_TOLD, level);
+}
+
 static void review_domain(struct ledger *ledger, const struct evidence *evidence,
                           enum domain domain)
 {
+    unsigned silenced = 0, returned = 0;
     struct judgement judgement;
 
     for (unsigned number = 0; number < ledger_instance_limit(ledger, domain); number++) {
         const void *subject = ledger_subject(ledger, domain, number);
         struct port *port = subject ? subject_port(domain, subject) : NULL;
+        unsigned place = 0;
 
         /* One that is in both domains is still one port. */
         if (!port || (domain == DOMAIN_PORT && port->sweeper))
@@ -108,10 +122,18 @@ static void review_domain(struct ledger *ledger, const struct evidence *evidence
         /* One that has not had its first reading has not fallen silent. */
         if (judgement.level == LEVEL_UNKNOWN && !(port->has_history & COUNTERS_ERRORS))
             continue;
-        if (judgement.level != port->health)
+        if (judgement.level == port->health)
+            continue;
+        if (judgement.level == LEVEL_UNKNOWN)
+            place = ++silenced;
+        else if (judgement.level == LEVEL_OK && port->health == LEVEL_UNKNOWN)
+            place = ++returned;
+        if (place <= SILENCES_TOLD)
             announce(ledger, whom_of(ledger, port), &judgement);
         port->health = (uint8_t)judgement.level;
     }
+    sum_up(ledger, silenced, "unknown");
+    sum_up(ledger, returned, "ok again");
 }
 
 void news_review_health(const struct commons *commons)
@@ -123,12 +145,15 @@ void news_review_health(const struct commons *commons)
     struct judgement judgement;
 
     ever.takes_any_file = true;
+    commons_allow_for_perfmgr(commons, &ever);
     review_domain(ledger, &evidence, DOMAIN_PORT);
     review_domain(ledger, &evidence, DOMAIN_FABRIC);
     for (unsigned number = 0; number < ledger_instance_limit(ledger, DOMAIN_MANAGER); number++) {
         struct manager *manager = ledger_subject(ledger, DOMAIN_MANAGER, number);
 
-        if (!manager || !(manager->answered_at || manager->silent_since))
+        /* An answer from before a failover would pass for that of a second master. */
+        if (!manager || !(manager->answered_at || manager->silent_since) ||
+            manager_is_awaited(manager) || manager_is_awaited(manager->principal))
             continue;
         judge_manager(&evidence, manager, &judgement);
         if (judgement.level != manager->health)

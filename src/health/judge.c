@@ -199,9 +199,7 @@ static void find_of_manager(const struct evidence *evidence, const struct manage
                             struct judgement *judgement)
 {
     const struct manager *principal = manager->principal;
-    int64_t patience = evidence->rules->of[RULE_NO_MANAGER].window * G_TIME_SPAN_SECOND;
-    bool is_gone = !manager->lid ||
-                   (manager->silent_since && manager->asked_at - manager->silent_since >= patience);
+    bool is_gone = manager_is_gone(manager, evidence->rules->of[RULE_NO_MANAGER].window);
     struct finding finding = finding_of(evidence, RULE_SILENT_MANAGER);
 
     if (!principal && is_gone && manager_is_silent(manager, evidence->ports))

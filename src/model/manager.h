@@ -21,6 +21,7 @@ struct manager {
     bool is_expected; /* the local link is up, so there should be one */
     int64_t asked_at, answered_at;
     int64_t silent_since; /* 0 while it answers */
+    int64_t missed_at;    /* when the last question that timed out was asked */
     uint64_t activity;    /* a total that does not wrap */
     uint64_t master_guid, failovers;
     unsigned health; /* the level that was last announced */
@@ -41,6 +42,19 @@ static inline bool manager_answers(const struct manager *manager, const struct h
 static inline bool manager_is_silent(const struct manager *manager, const struct horizon *horizon)
 {
     return manager_was_asked(manager, horizon) && !manager_answers(manager, horizon);
+}
+
+/* Whether questions this many seconds apart, and all between them, have timed out. */
+static inline bool manager_is_gone(const struct manager *manager, unsigned seconds)
+{
+    return !manager->lid || (manager->silent_since && manager->missed_at - manager->silent_since >=
+                                                          seconds * G_TIME_SPAN_SECOND);
+}
+
+static inline bool manager_is_awaited(const struct manager *manager)
+{
+    return manager && manager->is_expected && !manager->silent_since &&
+           manager->answered_at < manager->asked_at;
 }
 
 const char *manager_state_name(unsigned state);

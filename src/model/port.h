@@ -88,6 +88,7 @@ struct port {
     uint16_t last_lid;
     uint8_t last_lanes, last_speed, health;
     uint8_t number;
+    bool has_bounced; /* or is down: LinkDowned has risen, and the link has not been read since */
     bool refuses_counters;
     bool being_cleared; /* only the collector that clears it may add readings meanwhile */
     /* When last read, counters by MADs alone; 0 once a later attempt has failed. */

@@ -1,5 +1,6 @@
 /* Records of nodes, ports, links and managers. Most wrap an attribute that libibmad knows. */
 #include "mad/smp.h"
+#include "model/manager.h"
 #include "sa/layout.h"
 
 enum { INNER = 4, PORT_NUMBER = 2 };
@@ -149,9 +150,7 @@ const struct sa_kind sa_links = { "link", UMAD_SA_ATTR_LINK_REC, 6, .fields = li
 
 static const char *manager_state_word(unsigned code)
 {
-    static const char *const words[] = { "Not active", "Discovering", "Standby", "Master" };
-
-    return code < G_N_ELEMENTS(words) ? words[code] : NULL;
+    return code <= MANAGER_MASTER ? manager_state_name(code) : NULL;
 }
 
 /* SM_Key is a secret, and is left out. */
