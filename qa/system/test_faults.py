@@ -1,6 +1,7 @@
 """Silence, loss, changed addresses and vanished devices."""
 import random
 import re
+import threading
 import time
 
 import pytest
@@ -18,6 +19,27 @@ HOSTS = [f"node{number}" for number in range(1, 17)]
 def timed(function, *arguments):
     began = time.monotonic()
     return function(*arguments), time.monotonic() - began
+
+
+def test_lids_swap_between_a_clears_proof_and_its_reading(fabric, start):
+    one, other = fabric["node9"][1], fabric["node10"][1]
+    fabric.control.add(other, SymbolErrorCounter=50000)
+    pmcd = start(fabric, ["node9"])
+    assert pmcd.values(SYMBOL) == {"node9": 0}
+    node = fabric.control.node(one)
+    node.latency_us, before = 100000, node.smps
+    fabric.control.add(one, SymbolErrorCounter=41000)
+    threading.Thread(target=pmcd.values, args=[SYMBOL]).start()
+    # The sweep's proof, the same when it reads again, and the clear's.
+    wait_for(lambda: node.smps >= before + 3, "the clear's proof", pause=0.001)
+    node.silent_ports = 1 << one.number
+    time.sleep(0.12)
+    fabric.swap_lids(one, other)
+    node = fabric.control.node(one)
+    node.silent_ports = node.latency_us = 0
+    wait_for(lambda: fabric.perfquery(one)["SymbolErrorCounter"] == 0, "the clear", 40)
+    assert wait_for(lambda: pmcd.value(SYMBOL, "node9"), "its count") == 41000
+    assert fabric.perfquery(other)["SymbolErrorCounter"] == 50000
 
 
 def test_two_ports_swap_lids(fabric, start):

@@ -6,6 +6,9 @@
 #include "collect/purge.h"
 #include "collect/read.h"
 
+/* No subnet manager moves a LID and its routes in this time. */
+#define PROOF_REACH MILLISECONDS(20)
+
 static void step_prove_if_in_doubt(struct endpoint *endpoint)
 {
     bool in_doubt;
@@ -14,6 +17,13 @@ static void step_prove_if_in_doubt(struct endpoint *endpoint)
     in_doubt = bank_needs_proof(endpoint);
     site_unlock(endpoint->site);
     if (in_doubt)
+        step_prove(endpoint);
+}
+
+/* After a slow proof or a lost MAD, the reading may be that of the LID's next owner. */
+static void step_prove_if_late(struct endpoint *endpoint)
+{
+    if (endpoint->visit.answered_at - endpoint->visit.began_at > PROOF_REACH)
         step_prove(endpoint);
 }
 
@@ -78,7 +88,7 @@ static visit_step *const reading_steps[] = {
 static visit_step *const clearing_steps[] = {
     step_check_address, step_greet, step_hold_port,
     /* What is counted between this reading and the Set is lost, so the proof comes first. */
-    step_prove, step_read_seats, step_check_reading, step_bank,
+    step_prove, step_read_seats, step_check_reading, step_prove_if_late, step_bank,
     step_clear,
     /* No clear is taken on trust, and on some devices it reaches more than was selected. */
     step_read_seats, step_check_reading, step_prove, step_bank,
