@@ -37,15 +37,21 @@ static bool parse_port(const char *text, uint8_t *port)
     return valid;
 }
 
+static bool is_printable(const char *word)
+{
+    g_autofree char *printable = text_printable(word, NAME_MAX_BYTES);
+
+    return strcmp(printable, word) == 0;
+}
+
 /* Fills a listing that borrows the fields. Returns NULL, or the cause. */
 static char *parse_fields(char **fields, unsigned count, struct listing *listing)
 {
-    g_autofree char *printable = text_printable(fields[NAME], NAME_MAX_BYTES);
     char *colon;
 
     if (count != FIELD_COUNT)
         return g_strdup_printf("found %u words where \"" SYNTAX "\" has 5", count);
-    if (strcmp(printable, fields[NAME]) != 0)
+    if (!is_printable(fields[NAME]))
         return g_strdup("the name is not printable UTF-8 of at most 255 bytes");
     if (!text_to_guid(fields[GUID], &listing->guid) || !listing->guid)
         return g_strdup_printf(WORD " is not a GUID: up to 16 hex digits, not all 0", fields[GUID]);
@@ -54,7 +60,8 @@ static char *parse_fields(char **fields, unsigned count, struct listing *listing
     if (g_ascii_strcasecmp(fields[VIA], "via") != 0)
         return g_strdup_printf("found " WORD " where \"via\" belongs", fields[VIA]);
     colon = strrchr(fields[LOCAL_PORT], ':');
-    if (!colon || colon == fields[LOCAL_PORT] || !parse_port(colon + 1, &listing->via_number))
+    if (!colon || colon == fields[LOCAL_PORT] || !is_printable(fields[LOCAL_PORT]) ||
+        !parse_port(colon + 1, &listing->via_number))
         return g_strdup_printf(WORD " is not a local device:port such as mlx5_0:1",
                                fields[LOCAL_PORT]);
     *colon = '\0';

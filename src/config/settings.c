@@ -226,7 +226,7 @@ GPtrArray *settings_load(struct settings *settings, const char *path)
     g_auto(GStrv) groups = NULL;
 
     if (!load_key_file(file, path, &error)) {
-        g_ptr_array_add(problems, g_strdup(error->message));
+        source_add_problem(problems, "%s", error->message);
         return problems;
     }
     groups = g_key_file_get_groups(file, NULL);
@@ -238,8 +238,7 @@ GPtrArray *settings_load(struct settings *settings, const char *path)
             g_autofree char *cause = set_any(settings, *group, *key, value);
 
             if (cause)
-                g_ptr_array_add(problems,
-                                g_strdup_printf("%s: [%s] %s: %s", path, *group, *key, cause));
+                source_add_problem(problems, "%s: [%s] %s: %s", path, *group, *key, cause);
         }
     }
     return problems;

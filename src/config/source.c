@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "host/stream.h"
+#include "model/text.h"
 
 enum { PROBLEMS_MAX = 100 };
 
@@ -100,6 +101,17 @@ char *source_run(const char *path, GError **error)
     return to_text(bytes, path, error);
 }
 
+void source_add_problem(GPtrArray *problems, const char *format, ...)
+{
+    g_autofree char *sentence = NULL;
+    va_list arguments;
+
+    va_start(arguments, format);
+    sentence = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    g_ptr_array_add(problems, text_printable(sentence, strlen(sentence)));
+}
+
 void source_parse_lines(char *text, const char *path, line_parser *parse, void *data,
                         GPtrArray *problems)
 {
@@ -109,9 +121,8 @@ void source_parse_lines(char *text, const char *path, line_parser *parse, void *
         g_autofree char *cause = parse(data, line, ++number);
 
         if (cause && ++bad <= PROBLEMS_MAX)
-            g_ptr_array_add(problems, g_strdup_printf("%s:%u: %s", path, number, cause));
+            source_add_problem(problems, "%s:%u: %s", path, number, cause);
     }
     if (bad > PROBLEMS_MAX)
-        g_ptr_array_add(problems,
-                        g_strdup_printf("%s: %u more bad lines", path, bad - PROBLEMS_MAX));
+        source_add_problem(problems, "%s: %u more bad lines", path, bad - PROBLEMS_MAX);
 }

@@ -14,6 +14,9 @@ char *source_read(const char *path, GError **error);
 /* A program that prints and then fails gives both its text and an error. */
 char *source_run(const char *path, GError **error);
 
+/* Adds a sentence to `problems`. Whatever it quotes of a file is made printable. */
+void source_add_problem(GPtrArray *problems, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
 /* Takes one line, which it may cut up. Returns NULL, or why the line is bad. */
 typedef char *line_parser(void *data, char *line, unsigned number);
 
