@@ -1,0 +1,35 @@
+/* The port list. What loads must print as a list that loads alike, as --check promises. */
+#include "config/portlist.h"
+
+#include "fuzz.h"
+
+static GString *print(const struct port_list *list)
+{
+    GString *text = g_string_new(NULL);
+
+    for (unsigned i = 0; i < list->listings->len; i++) {
+        const struct listing *listing = &g_array_index(list->listings, struct listing, i);
+        g_autofree char *line = port_list_line(listing);
+
+        fuzz_assert_printable(listing->name);
+        fuzz_assert_printable(listing->via_device);
+        g_assert_cmpuint(listing->guid, !=, 0);
+        g_string_append(text, line);
+    }
+    return text;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    struct port_list *list = port_list_load(fuzz_file(data, size));
+    g_autoptr(GString) text = print(list);
+    struct port_list *copy = port_list_load(fuzz_file(text->str, text->len));
+    g_autoptr(GString) again = print(copy);
+
+    fuzz_assert_all_printable(list->problems);
+    g_assert_cmpuint(copy->problems->len, ==, 0);
+    g_assert_cmpstr(again->str, ==, text->str);
+    port_list_free(copy);
+    port_list_free(list);
+    return 0;
+}

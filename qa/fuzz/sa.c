@@ -1,0 +1,57 @@
+/* The replies that pcp ib sa decodes. One input is tried as the answer for each kind of record. */
+#include <string.h>
+
+#include "fuzz.h"
+#include "mad/transport.h"
+#include "sa/query.h"
+
+/* This takes the place of sa/client.c, and answers every question with the input. */
+struct sa_client {
+    GBytes *reply;
+    struct sa_origin origin;
+};
+
+GBytes *sa_client_exchange(struct sa_client *client, const uint8_t *question, GError **error)
+{
+    return g_bytes_ref(client->reply);
+}
+
+const struct sa_origin *sa_client_origin(const struct sa_client *client)
+{
+    return &client->origin;
+}
+
+static void check_row(const struct sa_kind *kind, const struct sa_row *row)
+{
+    /* A copy, so that a field which reaches into the next record is caught. */
+    g_autofree uint8_t *record = g_memdup(row->record, kind->size);
+    struct sa_row alone = { record, row->first, row->entry };
+    struct sa_value value;
+
+    for (const struct sa_field *field = kind->fields; field->key; field++)
+        if (sa_field_read(field, &alone, &value)) {
+            g_assert_nonnull(memchr(value.text, '\0', sizeof(value.text)));
+            if (field->format != SA_TEXT)
+                fuzz_assert_printable(value.text);
+        }
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    g_autoptr(GBytes) reply = g_bytes_new_static(data, size);
+    struct sa_client client = { .reply = reply };
+
+    /* The client passes on nothing shorter. */
+    if (size < MAD_HEADER_SIZE)
+        return 0;
+    for (const struct sa_kind *const *kind = sa_kinds; *kind; kind++) {
+        g_autoptr(GError) error = NULL;
+        g_autoptr(sa_table) table =
+            sa_table_fetch(&client, *kind, &(struct sa_selection){ 0 }, &error);
+
+        g_assert_true((table == NULL) == (error != NULL));
+        for (unsigned i = 0; table && i < table->rows->len; i++)
+            check_row(*kind, sa_table_row(table, i));
+    }
+    return 0;
+}

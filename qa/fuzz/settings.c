@@ -1,0 +1,37 @@
+/* The settings. A file that is accepted leaves every value within its documented range. */
+#include "config/settings.h"
+
+#include <math.h>
+
+#include "fuzz.h"
+#include "model/watch.h"
+
+enum { MONTH = 30 * 86400 };
+
+static void check(const struct settings *settings)
+{
+    g_assert_true(settings->timeout_ms >= 1 && settings->timeout_ms <= TIMEOUT_MS_MAX);
+    g_assert_true(settings->discovery_seconds >= 1 && settings->discovery_seconds <= 3600);
+    g_assert_cmpuint(settings->rules.quiet, <=, MONTH);
+    for (unsigned id = 0; id < HIWAT_COUNT; id++)
+        g_assert_cmpuint(settings->thresholds.hiwat[id] - 1, <, counter_narrow_max(id));
+    for (unsigned id = 0; id < RULE_COUNT; id++) {
+        const struct rule *rule = &settings->rules.of[id];
+
+        g_assert_true(isfinite(rule->threshold) && rule->threshold >= 0);
+        g_assert_true(rule->window <= MONTH && (rule->window || !rule_judges_counters(rule)));
+        g_assert_true(rule->kind != KIND_DOUBT || (rule->level == LEVEL_UNKNOWN && !rule->is_off));
+    }
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    struct settings settings = settings_default();
+    g_autoptr(GPtrArray) problems = settings_load(&settings, fuzz_file(data, size));
+
+    fuzz_assert_all_printable(problems);
+    if (!problems->len)
+        check(&settings);
+    settings_clear(&settings);
+    return 0;
+}

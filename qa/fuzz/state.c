@@ -1,0 +1,63 @@
+/* The state file. It loads whole or not at all, and what loads survives being saved again. */
+#include "collect/state.h"
+
+#include <string.h>
+
+#include "fuzz.h"
+
+static int compare_lines(const void *one, const void *other)
+{
+    return strcmp(*(char *const *)one, *(char *const *)other);
+}
+
+/* Lines come in the order of hash tables. */
+static char *sorted(const GString *text)
+{
+    g_auto(GStrv) lines = g_strsplit(text->str, "\n", -1);
+
+    qsort(lines, g_strv_length(lines), sizeof(*lines), compare_lines);
+    return g_strjoinv("\n", lines);
+}
+
+/* What an agent would save after it had been given this text. */
+static GString *load_and_format(const GString *text, const char **cause)
+{
+    struct thresholds thresholds = thresholds_default();
+    struct ledger *ledger = ledger_new(&thresholds);
+    GString *saved;
+
+    *cause = state_parse(ledger, text->str, text->len);
+    saved = state_format(ledger);
+    ledger_free(ledger);
+    return saved;
+}
+
+static void check(const GString *text)
+{
+    const char *cause;
+    g_autoptr(GString) saved = load_and_format(text, &cause);
+    g_autoptr(GString) saved_again = NULL;
+    g_autofree char *lines = sorted(saved);
+    g_autofree char *lines_again = NULL;
+
+    if (cause) {
+        g_assert_cmpstr(strchr(saved->str, '\n'), ==, "\n");
+        return;
+    }
+    state_seal(saved);
+    saved_again = load_and_format(saved, &cause);
+    g_assert_cmpstr(cause, ==, NULL);
+    lines_again = sorted(saved_again);
+    g_assert_cmpstr(lines_again, ==, lines);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    g_autoptr(GString) text = g_string_new_len((const char *)data, (gssize)size);
+
+    check(text);
+    /* No fuzzer finds a checksum. */
+    state_seal(text);
+    check(text);
+    return 0;
+}
