@@ -118,7 +118,7 @@ static unsigned count_sets(const struct fake_transport *fake)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    g_autofree struct script *script = g_new0(struct script, 1);
+    struct script *script = g_new0(struct script, 1);
 
     /* The first transaction ID is random, and a finding must be repeatable. */
     g_random_set_seed(0);
@@ -138,5 +138,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     for (unsigned pace = 0; pace < MAD_PACE_COUNT; pace++)
         g_assert_cmpint(mad_engine_load(script->engine, pace), ==, MAD_IDLE);
     mad_engine_free(script->engine);
+    g_free(script);
     return 0;
 }

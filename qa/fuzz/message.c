@@ -4,7 +4,8 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    g_autofree struct message *batch = g_memdup(data, (unsigned)size);
+    /* libFuzzer hands over a block from malloc(), so it is aligned. */
+    const struct message *batch = (const struct message *)data;
     struct commons commons = { .settings = settings_default() };
     const struct journal *journal;
 

@@ -24,7 +24,7 @@ const struct sa_origin *sa_client_origin(const struct sa_client *client)
 static void check_row(const struct sa_kind *kind, const struct sa_row *row)
 {
     /* A copy, so that a field which reaches into the next record is caught. */
-    g_autofree uint8_t *record = g_memdup(row->record, kind->size);
+    uint8_t *record = g_memdup(row->record, kind->size);
     struct sa_row alone = { record, row->first, row->entry };
     struct sa_value value;
 
@@ -34,6 +34,7 @@ static void check_row(const struct sa_kind *kind, const struct sa_row *row)
             if (field->format != SA_TEXT)
                 fuzz_assert_printable(value.text);
         }
+    g_free(record);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -92,14 +92,18 @@ class Events:
 
     def clear_with_perfquery(self) -> None:
         port = self.chance.choice(self.fabric.topology.ports())
-        flags, mask = self.chance.choice([([], 0x1), ([], 0xfff), ([], 0x1ffff), (["-x"], 0xff)])
+        flags, mask = self.chance.choice([("-R", 0x1), ("-R", 0xfff), ("-R", 0x1ffff),
+                                          ("-Rx", 0xff)])
         accounts = self.ledger.of(port)
         with self._at_rest(accounts):
             if all(account.is_seen() for account in accounts):
-                self.fabric.tool("perfquery", "-R", "-t", 100, *flags, port.lid, port.number,
-                                 hex(mask), check=False)
+                before = [account.cleared() for account in accounts]
+                self.fabric.tool("perfquery", flags, "-t", 100, port.lid, port.number, hex(mask),
+                                 check=False)
                 for account in accounts:
                     account.is_disturbed = True
+                self.ledger.tally["ports cleared by perfquery"] += (
+                    before != [account.cleared() for account in accounts])
 
     def _reset(self, metric: str, instance: str, port: Port) -> None:
         group = self.chance.choice(["errors", "traffic", "all"])

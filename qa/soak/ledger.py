@@ -123,7 +123,7 @@ class Ledger:
 
     def _count(self, account: Account, saved: Saved, chance: random.Random) -> None:
         hardware, (total, last) = account.hardware(), account.saved_in(saved)
-        knows_last_clear = total - last == account.totals[-1] - hardware
+        knows_last_clear = last <= hardware and total - last == account.totals[-1] - hardware
         account.is_disturbed &= not knows_last_clear
         # Above the threshold, a count might fall between the agent's reading and its clear.
         if hardware > account.hiwat or account.is_disturbed:
