@@ -5,6 +5,16 @@
 
 #include "fuzz.h"
 
+/* GLib's leaks its table on purpose each time that it outgrows it, as it would over many inputs. */
+const gchar *g_intern_string(const gchar *string)
+{
+    static GStringChunk *strings;
+
+    if (!strings)
+        strings = g_string_chunk_new(4096);
+    return g_string_chunk_insert_const(strings, string);
+}
+
 static int compare_lines(const void *one, const void *other)
 {
     return strcmp(*(char *const *)one, *(char *const *)other);

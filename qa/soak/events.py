@@ -8,6 +8,7 @@ import time
 from typing import Callable, Iterator, Optional
 
 from qa.rig import process
+from qa.rig.control import Trait
 from qa.rig.topology import Port
 
 from .ledger import LINK_DOWNED, Account, Mismatch
@@ -65,6 +66,10 @@ class Events:
         nodes = self.chance.sample(list(self.fabric.topology.nodes.values()), 3)
         # OpenSM cannot give a LID to an adapter that it cannot reach.
         one, other, *_ = (node[1] for node in nodes if node not in unplugged)
+        # The shim would apply a Set that is still under way to the node that has the LID by then.
+        for port in one, other:
+            self.fabric.control.node(port).traits |= Trait.SILENT
+        time.sleep(0.25)
         self.fabric.swap_lids(one, other)
 
     def restart_opensm(self) -> None:
