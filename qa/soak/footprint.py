@@ -1,4 +1,5 @@
 """Whether the agent grows."""
+import contextlib
 import os
 import re
 from pathlib import Path
@@ -8,6 +9,8 @@ from .ledger import Mismatch
 MEMORY = "KiB of memory"
 # The heap's pages come and go with the load. Descriptors and threads have no such excuse.
 MEMORY_SLACK_KIB = 128
+# These threads start when they are first needed, and stay.
+READERS = 8
 # The journal grows until it is full.
 JOURNAL_SIZE, EVENT_BYTES = 8192, 256
 
@@ -21,12 +24,20 @@ class Footprint:
                        **({MEMORY: MEMORY_SLACK_KIB} if counts_memory else {})}
         self._samples: list[dict[str, int]] = []
 
+    def _readers(self) -> int:
+        count = 0
+        for task in os.listdir(self._directory / "task"):
+            with contextlib.suppress(OSError):
+                count += (self._directory / "task" / task / "comm").read_text() == "reader\n"
+        return count
+
     def sample(self, events: int = 0) -> None:
         """`events` is how many the agent has journalled."""
         status = (self._directory / "status").read_text()
         numbers = {name: int(value) for name, value in re.findall(r"(\w+):\s+(\d+)", status)}
         self._samples.append({"descriptors": len(os.listdir(self._directory / "fd")),
-                              "threads": numbers["Threads"], "events": min(events, JOURNAL_SIZE),
+                              "threads": numbers["Threads"] - min(self._readers(), READERS),
+                              "events": min(events, JOURNAL_SIZE),
                               MEMORY: numbers["RssAnon"] + numbers["VmSwap"]})
 
     def check(self) -> str:
