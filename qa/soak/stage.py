@@ -51,7 +51,7 @@ class Stage:
             (lambda: self.ledger.audit(of_listed=True), 0.2), (self._fetch_health, 0.5),
             (self._fetch_everything, 1))]
         stack.enter_context(self.pmcd)
-        self._await_discovery()
+        self.wait_for(lambda: self.pmcd.values("fabric.port.via"), "a discovery")
         for thread in self._threads:
             thread.start()
         stack.callback(self._dismiss_clients)
@@ -79,7 +79,7 @@ class Stage:
 
     def _fetch_health(self) -> None:
         found = self.pmcd.fetch("health")
-        counted = sum(int(values[""]) for name, values in found.items()
+        counted = sum(int(values.get("", 0)) for name, values in found.items()
                       if name.startswith("health.fabric.count."))
         if counted != len(found["health.fabric.port.level"]):
             raise Mismatch(f"health counts {counted} ports, but has these: {found}")
@@ -119,9 +119,6 @@ class Stage:
             if not process.is_running(int(pid)):
                 self.fabric.console(f"X {int(number)}")
 
-    def _await_discovery(self) -> None:
-        self.wait_for(lambda: self.pmcd.values("fabric.port.via"), "a discovery")
-
     def _freeze_between_discoveries(self) -> bool:
         """ibsim exits if a client dies while it connects, as the agent's child might."""
         os.kill(self.pmcd.agent_pid, signal.SIGSTOP)
@@ -140,7 +137,8 @@ class Stage:
         self.ledger.note_kill()
         self.pmcd.start()
         self._life += 1
-        self._await_discovery()
+        # It may have no cable, so only its connection to ibsim can be waited for.
+        self.wait_for(lambda: self.pmcd.values("hca.type"), "the adapter")
 
     def finish(self) -> None:
         """Leak reports come only as the agent exits."""
