@@ -78,7 +78,7 @@ class Stage:
                                if account.counter is not LINK_DOWNED], self._chance)
 
     def _fetch_health(self) -> None:
-        found = self.pmcd.fetch("health")
+        found = self.pmcd.fetch("health.level", "health.port", "health.fabric")
         counted = sum(int(values.get("", 0)) for name, values in found.items()
                       if name.startswith("health.fabric.count."))
         if counted != len(found["health.fabric.port.level"]):
@@ -86,7 +86,8 @@ class Stage:
 
     def _fetch_everything(self) -> None:
         text = self.pmcd.tool("pminfo", "-fl", "infiniband").stdout
-        if error := re.search(r"^.*\n(Error|.*: pm\w+): .*", text, re.M):
+        # A subnet manager's instance may go between the fetch and the question for its name.
+        if error := re.search(r"^.*\n(Error|(.*: )?pm\w+): (?!indom=91\.5 ).*", text, re.M):
             raise RuntimeError(f"pminfo said: {error[0]}")
 
     def _check_logs(self) -> None:
