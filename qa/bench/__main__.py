@@ -4,18 +4,18 @@ from typing import Callable
 
 from . import command, fabric, host, interfaces, listed, sa
 
-PARTS: dict[str, Callable[[], None]] = {
+parser = argparse.ArgumentParser(prog="make bench BENCH_FLAGS=")
+options = argparse.Namespace()
+parts: dict[str, Callable[[], None]] = {
     "host": host.run, "listed": listed.run, "fabric": fabric.main_fabric,
     "large": lambda: fabric.large_fabric(options.topology), "command": command.run, "sa": sa.run,
     "interfaces": interfaces.run}
-
-parser = argparse.ArgumentParser(prog="make bench BENCH_FLAGS=")
-parser.add_argument("--only", choices=PARTS, help="run one part")
+parser.add_argument("--only", choices=parts, help="run one part")
 parser.add_argument("--topology", type=Path,
                     help="output of ibnetdiscover, to take the place of the large fat tree")
-options = parser.parse_args()
+parser.parse_args(namespace=options)
 
 print("Fabrics are ibsim, with each node taking 200 us per MAD, one at a time. "
       "That delay is a model.\n")
-for part in [options.only] if options.only else PARTS:
-    PARTS[part]()
+for part in [options.only] if options.only else parts:
+    parts[part]()

@@ -1,13 +1,11 @@
 """A private pmcd that is a whole host's: it has a name, and PCP's own agents beside ours."""
-import os
-import pwd
 import re
 import subprocess
 from pathlib import Path
 from typing import Any, Callable, Mapping
 
 from . import process
-from .pmcd import PREFIX, Machine, Pmcd, free_port
+from .pmcd import Machine, Pmcd
 
 SHARE = process.ROOT / "share"
 # pmproxy needs the first, and pcp-atop and pcp-dstat the others.
@@ -40,22 +38,17 @@ class Host(Pmcd):
                      *(f"{spaces}/pmns/root_{name}" for name in DOMAINS),
                      process.ROOT / "pmns/root", "pmns"], self.directory, {})
 
-    def start(self) -> None:
-        self._configure()
-        self.port = free_port()
+    def _launch(self, command: list[object]) -> "subprocess.Popen[bytes]":
         self.client_environment["PMCD_PORT"] = str(self.port)
         # pmcd's own -H does not reach the hostname label.
-        self._server = process.start(
-            ["unshare", "--uts", "sh", "-c", 'hostname "$0" && exec "$@"', self.name,
-             process.pcp_config("PCP_BINADM_DIR") + "/pmcd", "-f", "-A",
-             "-U", pwd.getpwuid(os.geteuid()).pw_name, "-i", "127.0.0.1", "-p", self.port,
-             "-s", self.socket, "-c", "pmcd.conf", "-n", "pmns", "-l", "pmcd.log"],
-            self.directory / "pmcd.out",
+        return process.start(
+            ["unshare", "--uts", "sh", "-c", 'hostname "$0" && exec "$@"', self.name, *command,
+             "-n", "pmns"], self.directory / "pmcd.out",
             {**self.client_environment, "PCP_VAR_DIR": str(self.directory / "var")})
-        process.wait_for(lambda: self.socket.exists() and "inst [" in self.tool(
-            "pminfo", "-f", PREFIX + "port.state", check=False).stdout, "a port")
-        pid = self.pid = self._server.pid
-        self.agent_pid = int(Path(f"/proc/{pid}/task/{pid}/children").read_text().split()[0])
+
+    def start(self) -> None:
+        super().start()
+        process.wait_for(lambda: self.values("port.state"), "a port")
 
     def run(self, *command: object, environment: Mapping[str, str] = {},
             check: bool = True) -> "subprocess.CompletedProcess[str]":

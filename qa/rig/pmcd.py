@@ -85,16 +85,19 @@ class Pmcd:
         (self.directory / "pmcd.conf").write_text(
             f"infiniband 91 pipe binary {' '.join(map(str, agent))}\n")
 
+    def _launch(self, command: list[object]) -> "subprocess.Popen[bytes]":
+        return process.start([*command, "-n", process.ROOT / "pmns/root"],
+                             self.directory / "pmcd.out", {"PCP_RUN_DIR": str(self.directory)})
+
     def start(self) -> None:
         self._configure()
         self.port = free_port()
         self.socket.unlink(missing_ok=True)
-        self._server = process.start(
+        self._server = self._launch(
             [process.pcp_config("PCP_BINADM_DIR") + "/pmcd", "-f", "-A",
              "-U", pwd.getpwuid(os.geteuid()).pw_name, "-i", "127.0.0.1", "-p", self.port,
-             "-s", self.socket, "-c", "pmcd.conf", "-n", process.ROOT / "pmns/root",
-             "-l", "pmcd.log", "-t", self.patience, "-q", max(3, self.patience - 2)],
-            self.directory / "pmcd.out", {"PCP_RUN_DIR": str(self.directory)})
+             "-s", self.socket, "-c", "pmcd.conf", "-l", "pmcd.log", "-t", self.patience,
+             "-q", max(3, self.patience - 2)])
         process.wait_for(lambda: self.socket.exists() and not self.tool(
             "pminfo", PREFIX + "control.hiwat", check=False).returncode, "pmcd", 10 + self.patience)
         pid = self.pid = self._server.pid
