@@ -13,6 +13,7 @@ from .test_cli import LEAKS, PROGRAM, pick
 
 ERRORS = dict.fromkeys(COUNTERS[:12], 3)
 SYMBOL = "fabric.port.total.errors.symbol"
+only_with_agent = pytest.mark.parametrize("pmcd", ["through the agent"], indirect=True)
 
 
 @pytest.fixture(params=["through the agent", "by itself"])
@@ -87,6 +88,21 @@ def test_failures_are_named(fabric, pmcd, clear):
     assert uncleared(fabric) == {"node10", "node11"}
     if pmcd:
         assert pmcd.value(SYMBOL, fabric["node10"][1].instance) == 3
+
+
+def test_a_lost_set_never_passes_for_a_clear(fabric, sweep):
+    for port in fabric.topology.ports():
+        fabric.control.node(port).traits = Trait.WIDE_ERRORS
+    pmcd = sweep(fabric)
+    for _ in range(4):
+        for port in fabric.topology.ports():
+            fabric.control.add(port, SymbolErrorCounter=5)
+        fabric.control.fabric.loss_percent = 8
+        result = process.run([PROGRAM, "clear", "--json"], fabric.directory,
+                             {"PCP_HOST": pmcd.host, "LSAN_OPTIONS": LEAKS}, check=False)
+        fabric.control.fabric.loss_percent = 0
+        cleared = {row["node"] for row in json.loads(result.stdout) if row["result"] == "cleared"}
+        assert len(cleared) > 9 and not cleared & uncleared(fabric)
 
 
 @pytest.mark.parametrize("flags", [[], ["-p"]])

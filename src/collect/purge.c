@@ -49,6 +49,11 @@ void purge_take_all(struct site *site)
     }
 }
 
+static bool has_wide_errors(const struct endpoint *endpoint)
+{
+    return endpoint->offer.from[PERF_WIDE] & COUNTERS_ERRORS;
+}
+
 static counter_set errors_read(const struct seat *seat)
 {
     return seat->reading.present & COUNTERS_ERRORS;
@@ -80,16 +85,17 @@ static void send_next_set(struct errand *errand)
     unsigned ports = visit->is_whole ? 1 : endpoint->visiting->len;
 
     while (visit->cursor < ports * PERF_ATTRIBUTE_COUNT) {
-        const struct seat *seat = endpoint->visiting->pdata[visit->cursor / PERF_ATTRIBUTE_COUNT];
+        struct seat *seat = endpoint->visiting->pdata[visit->cursor / PERF_ATTRIBUTE_COUNT];
         enum perf_attribute attribute = visit->cursor++ % PERF_ATTRIBUTE_COUNT;
 
         /* Other tools read the narrow counters even where there are wide ones. */
-        if ((attribute == PERF_WIDE && !(endpoint->offer.from[PERF_WIDE] & COUNTERS_ERRORS)) ||
+        if ((attribute == PERF_WIDE && !has_wide_errors(endpoint)) ||
             (!visit->is_whole && !errors_read(seat)))
             continue;
         perf_ask_clear(&errand->request, visit->lid,
                        visit->is_whole ? ALL_PORTS : seat->port->number, attribute,
                        COUNTERS_ERRORS);
+        errand->seat = visit->is_whole ? NULL : seat;
         errand_send(errand, on_set);
         return;
     }
@@ -97,9 +103,14 @@ static void send_next_set(struct errand *errand)
 
 static void on_set(struct errand *errand, const struct mad_reply *reply)
 {
-    if (reply->outcome != MAD_ANSWERED)
-        errand->endpoint->visit.set_failure =
-            reply->outcome == MAD_REFUSED ? FAILURE_REFUSED : FAILURE_SILENT;
+    const GPtrArray *seats = errand->endpoint->visiting;
+
+    for (unsigned i = 0; reply->outcome != MAD_ANSWERED && i < seats->len; i++) {
+        struct seat *seat = seats->pdata[i];
+
+        if (!errand->seat || errand->seat == seat)
+            seat->set_failure = reply->outcome == MAD_REFUSED ? FAILURE_REFUSED : FAILURE_SILENT;
+    }
     send_next_set(errand);
 }
 
@@ -110,6 +121,7 @@ static void step_set(struct endpoint *endpoint)
     for (unsigned i = 0; i < endpoint->visiting->len; i++) {
         struct seat *seat = endpoint->visiting->pdata[i];
 
+        seat->set_failure = FAILURE_NONE;
         seat->before_clear =
             errors_read(seat) ? g_memdup(&seat->reading, sizeof(seat->reading)) : NULL;
         /* A port that could not be read would lose its counts unseen. */
@@ -129,10 +141,11 @@ static enum failure outcome_of(const struct seat *seat, counter_set *fell)
         return visit->failure;
     if (!seat->before_clear || !errors_read(seat))
         return seat->refused ? FAILURE_REFUSED : FAILURE_SILENT;
+    /* Narrow counters behind wide ones are not read back, so only the reply vouches for them. */
     if (reading_shows_clear(seat->before_clear, &seat->reading, COUNTERS_ERRORS, fell) &&
-        (*fell || !visit->set_failure))
+        (!seat->set_failure || (*fell && !has_wide_errors(seat->endpoint))))
         return FAILURE_NONE;
-    return visit->set_failure ? visit->set_failure : FAILURE_REFUSED;
+    return seat->set_failure ? seat->set_failure : FAILURE_REFUSED;
 }
 
 static void conclude_seat(struct seat *seat, bool is_last_try)

@@ -15,6 +15,18 @@ struct backoff {
     int64_t until;
 };
 
+enum failure {
+    FAILURE_NONE,
+    FAILURE_NO_ADDRESS,
+    FAILURE_SILENT,
+    FAILURE_WRONG_NODE,
+    FAILURE_REFUSED,
+    FAILURE_CALLED_OFF,
+};
+
+/* 0 or -errno, as a client is told of it. */
+int failure_errno(enum failure failure);
+
 /* A port, as one site sees it. */
 struct seat {
     struct endpoint *endpoint;
@@ -32,6 +44,7 @@ struct seat {
     bool has_link, refused;
     bool holds_port;              /* for a purge */
     struct reading *before_clear; /* likewise; NULL if it could not be read */
+    enum failure set_failure;     /* likewise */
     struct link link;
     struct reading reading;
 };
@@ -57,18 +70,6 @@ struct errand {
     void (*handle)(struct errand *errand, const struct mad_reply *reply);
 };
 
-enum failure {
-    FAILURE_NONE,
-    FAILURE_NO_ADDRESS,
-    FAILURE_SILENT,
-    FAILURE_WRONG_NODE,
-    FAILURE_REFUSED,
-    FAILURE_CALLED_OFF,
-};
-
-/* 0 or -errno, as a client is told of it. */
-int failure_errno(enum failure failure);
-
 /* A step sends MADs or does not. The next one runs when all of them have ended. */
 typedef void visit_step(struct endpoint *endpoint);
 
@@ -80,7 +81,7 @@ struct visit {
     uint16_t lid;
     int timeout_ms;
     unsigned outstanding, cursor;
-    enum failure failure, set_failure;
+    enum failure failure;
     bool proven, has_name;
     bool is_whole; /* one Set may clear all of the node's ports */
     int64_t began_at, answered_at, round_trip;
