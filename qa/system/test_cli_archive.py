@@ -150,8 +150,8 @@ def test_all_adds_notes_and_totals(troubled):
     assert pick(rows("errors", "-a", troubled, "--all", status=2),
                 "level node port counter rate total") == [
         ("critical", "node2", 1, "SymbolErrorCounter", 1500, 93126),
-        ("warning", "leaf1", 3, None, None, None),
         ("warning", "leaf1", 2, "PortRcvErrors", 0.05, None),
+        ("warning", "leaf1", 3, None, None, None),
         ("warning", "node2", 1, "PortXmitDiscards", 11, None),
         ("unknown", "node6", 1, None, None, None),
         ("ok", "leaf1", 4, "PortRcvRemotePhysicalErrors", 3, None),

@@ -82,6 +82,15 @@ def test_each_kind_of_evidence_gets_its_verdict(fabric, sweep):
     assert all(json.loads(text) for text in found["health.fabric.port.findings"].values())
 
 
+def test_a_links_row_has_its_worst_evidence(fabric, sweep):
+    pmcd = sweep(fabric)
+    fabric.control.add(fabric["node9"][1], PortRcvErrors=30000)
+    fabric.control.add(fabric["leaf2"][1], SymbolErrorCounter=1, LinkErrorRecoveryCounter=1)
+    fabric.control.add(fabric["node3"][1], SymbolErrorCounter=200)
+    assert pick(rows("errors", "-h", pmcd.host, status=2), "node counter seen_at") == [
+        ("node9", "PortRcvErrors", "both"), ("node3", "SymbolErrorCounter", "node")]
+
+
 def test_a_steady_fault_shows_before_the_window_is_full_and_stays_until_quiet(fabric, sweep):
     pmcd = sweep(fabric, settings="[health]\nquiet = 3s\n[rule symbol_errors]\nlevel = off\n"
                                   "[rule bad_link]\nwindow = 20\n")

@@ -3,6 +3,7 @@
 #include <json-c/json.h>
 
 #include "cli/pmapi.h"
+#include "health/rules.h"
 
 struct remarks {
     counter_set suppressed;
@@ -18,17 +19,21 @@ int remark_counter_named(const char *name)
     return id < COUNTER_COUNT ? (int)id : NO_COUNTER;
 }
 
+static struct rank rank_of(const struct remark *remark)
+{
+    /* A bare level, or a bare total, says less than a finding. */
+    enum rule_id rule = remark->rule && remark->advice ? rule_named(remark->rule) : RULE_COUNT;
+
+    return (struct rank){ remark->level, rule, isnan(remark->rate) ? 0 : remark->rate };
+}
+
 int remark_compare(const struct remark *one, const struct remark *other)
 {
-    if (one->level != other->level)
-        return level_gravity(other->level) - level_gravity(one->level);
-    /* A bare level, or a bare total, says less than a finding. */
-    if (!one->advice != !other->advice)
-        return one->advice ? -1 : 1;
-    /* Rates of different counters cannot be compared. Those of cables come first. */
-    if (one->counter != other->counter)
-        return one->counter - other->counter;
-    return (one->rate < other->rate) - (one->rate > other->rate);
+    int order = rank_compare(rank_of(one), rank_of(other));
+
+    if (!order)
+        order = !one->advice - !other->advice;
+    return order ? order : one->counter - other->counter;
 }
 
 static void remark_free(gpointer data)

@@ -99,7 +99,8 @@ static char *set_threshold(struct rule *rule, const char *value)
 
 char *health_set_rule(struct rules *rules, const char *name, const char *key, const char *value)
 {
-    struct rule *rule = rules_find(rules, name);
+    enum rule_id id = rule_named(name);
+    struct rule *rule = id < RULE_COUNT ? &rules->of[id] : NULL;
 
     if (!rule)
         return g_strdup("there is no such rule");

@@ -9,13 +9,9 @@ void judgement_begin(struct judgement *judgement, const char *remark)
     judgement->count = 0;
 }
 
-static bool comes_before(const struct finding *one, const struct finding *other)
+static struct rank rank_of(const struct finding *finding)
 {
-    int gravity = level_gravity(one->rule->level), others = level_gravity(other->rule->level);
-
-    if (gravity != others)
-        return gravity > others;
-    return one->rule != other->rule ? one->rule < other->rule : one->rate > other->rate;
+    return (struct rank){ finding->rule->level, rule_named(finding->rule->name), finding->rate };
 }
 
 void judgement_add(struct judgement *judgement, const struct finding *finding)
@@ -23,7 +19,7 @@ void judgement_add(struct judgement *judgement, const struct finding *finding)
     struct finding *findings = judgement->findings;
     unsigned at = 0, end = 0;
 
-    while (at < judgement->count && !comes_before(finding, &findings[at]))
+    while (at < judgement->count && rank_compare(rank_of(finding), rank_of(&findings[at])) >= 0)
         at++;
     while (end < judgement->count &&
            (finding->counter == NO_COUNTER || findings[end].counter != finding->counter))

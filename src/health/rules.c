@@ -77,10 +77,20 @@ struct rules rules_default(void)
     return defaults;
 }
 
-struct rule *rules_find(struct rules *rules, const char *name)
+enum rule_id rule_named(const char *name)
 {
-    for (unsigned id = 0; id < RULE_COUNT; id++)
-        if (g_ascii_strcasecmp(name, rules->of[id].name) == 0)
-            return &rules->of[id];
-    return NULL;
+    enum rule_id id = 0;
+
+    while (id < RULE_COUNT && g_ascii_strcasecmp(name, defaults.of[id].name) != 0)
+        id++;
+    return id;
+}
+
+int rank_compare(struct rank one, struct rank other)
+{
+    if (one.level != other.level)
+        return level_gravity(other.level) - level_gravity(one.level);
+    if (one.rule != other.rule)
+        return (int)one.rule - (int)other.rule;
+    return (one.rate < other.rate) - (one.rate > other.rate);
 }

@@ -66,8 +66,18 @@ struct rules {
 };
 
 struct rules rules_default(void);
-/* NULL if there is none. Letter case does not matter. */
-struct rule *rules_find(struct rules *rules, const char *name);
+/* RULE_COUNT if there is none. Letter case does not matter. */
+enum rule_id rule_named(const char *name);
+
+/* What decides the order of findings, within a port and between ports. */
+struct rank {
+    enum level level;
+    enum rule_id rule; /* RULE_COUNT comes last */
+    double rate;
+};
+
+/* Negative if the first is the worse. */
+int rank_compare(struct rank one, struct rank other);
 
 static inline bool rule_judges_counters(const struct rule *rule)
 {
