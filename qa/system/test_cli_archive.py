@@ -210,7 +210,7 @@ def test_sparse_or_strange_health_is_never_ok(tree, archive):
             ({**judged(ports, {}), "health.findings": {"": json.dumps([finding(2, rule="few")])}},
              2, "it is few"),
             ({**judged(ports, {}), "health.level": {"": 2}},
-             2, "the agent has found a fault outside the fabric; add --local")]:
+             2, "the agent has found a fault outside the fabric")]:
         assert pick(rows("errors", "-a", archive((0, record)), status=status), "reason") == [
             (reason,)]
 

@@ -91,6 +91,20 @@ def test_a_links_row_has_its_worst_evidence(fabric, sweep):
         ("node9", "PortRcvErrors", "both"), ("node3", "SymbolErrorCounter", "node")]
 
 
+def test_a_fault_outside_the_fabric_has_its_row_whatever_the_fabric_has(fabric, sweep):
+    port = fabric["node9"][1]
+    pmcd = sweep(fabric, port.listing("listed") + f"ghost 0x0002c903019999f1 1 via {HOME}\n")
+    wait_for(lambda: pmcd.value("health.port.level", "listed") == OK, "the listed port")
+    fabric.control.add(port, PortRcvErrors=900)
+    (pmcd.directory / "logged").write_text("log mandatory on 100 msec { infiniband }\n")
+    pmcd.tool("pmlogger", "-c", "logged", "-s", 2, "-l", "pmlogger.log", "archive")
+    for source in ("-h", pmcd.host), ("-a", pmcd.directory / "archive"):
+        assert pick(rows("errors", *source, status=2), "node rule") == [
+            ("node9", "bad_link"), ("ghost", "silent")]
+        assert ib("errors", *source, "--suppress", "PortRcvErrors", status=3).stdout.startswith(
+            "UNKNOWN: 1 unknown among 36 fabric ports and 1 other")
+
+
 def test_a_steady_fault_shows_before_the_window_is_full_and_stays_until_quiet(fabric, sweep):
     pmcd = sweep(fabric, settings="[health]\nquiet = 3s\n[rule symbol_errors]\nlevel = off\n"
                                   "[rule bad_link]\nwindow = 20\n")

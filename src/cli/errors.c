@@ -62,20 +62,20 @@ static unsigned count_judged(const struct feed *feed)
 {
     unsigned count = 0;
 
-    for (unsigned i = 0; i < feed->scene.served->len; i++)
-        count +=
-            (((struct end *)feed->scene.served->pdata[i])->known & feed->fresh & feed->keys) != 0;
+    for (unsigned i = 0; i < feed->scene.served->len; i++) {
+        const struct end *end = feed->scene.served->pdata[i];
+
+        count += (end->known & feed->fresh & feed->keys) && !end_number(end, FIELD_IN_FABRIC);
+    }
     return count;
 }
 
-/* These two return how many ports the agent has judged. */
+/* These three return how many ports the agent has judged. */
 static unsigned gather_now(struct feed *feed, struct remarks *remarks)
 {
     /* The findings say all that these two do. */
     feed_snapshot(feed, ~(FIELD(FIELD_RULE) | FIELD(FIELD_REASON)));
     remarks_add_sample(remarks, feed);
-    if (!count_judged(feed))
-        fail("the agent has judged no port; see infiniband.log among pmcd's logs");
     return count_judged(feed);
 }
 
@@ -89,14 +89,28 @@ static unsigned gather_window(struct feed *feed, struct remarks *remarks)
         remarks_add_sample(remarks, feed);
         most = MAX(most, count);
     }
-    if (!most)
-        fail("archive %s has no health in this time window; give a wider -S and -T",
-             feed->context.name);
     /* The totals may have been logged seldom, and before the window. */
     feed->context.moment = feed->context.finish;
-    if (wants_all)
+    if (wants_all && most)
         feed_snapshot(feed, FIELDS_OF_COUNTERS(COUNTERS_LISTED));
     return most;
+}
+
+static unsigned gather(struct feed *feed, struct remarks *remarks)
+{
+    unsigned ports = (feed->context.is_archive ? gather_window : gather_now)(feed, remarks);
+
+    for (unsigned i = 0; wants_all && i < feed->scene.served->len; i++)
+        remarks_add_totals(remarks, feed->scene.served->pdata[i], COUNTERS_LISTED);
+    return ports;
+}
+
+static void G_GNUC_NORETURN fail_for_no_health(const struct feed *feed)
+{
+    if (feed->context.is_archive)
+        fail("archive %s has no health in this time window; give a wider -S and -T",
+             feed->context.name);
+    fail("the agent has judged no port; see infiniband.log among pmcd's logs");
 }
 
 static void add_row(struct table *table, const struct remark *remark, bool shows_time)
@@ -120,7 +134,7 @@ static void add_row(struct table *table, const struct remark *remark, bool shows
 
 /* The first line is the one that Nagios shows. */
 static void add_caption(struct table *table, const struct feed *feed, const GPtrArray *rows,
-                        enum level worst, unsigned ports)
+                        enum level worst, unsigned ports, unsigned outsiders)
 {
     static const enum level faults[] = { LEVEL_CRITICAL, LEVEL_WARNING, LEVEL_UNKNOWN };
     g_autofree char *verdict = g_ascii_strup(level_name(worst), -1);
@@ -135,6 +149,8 @@ static void add_caption(struct table *table, const struct feed *feed, const GPtr
                                    level_name(faults[i]));
     g_string_append_printf(text, "%s among %u %s port%s", text->len ? "" : "no faults", ports,
                            feed->scene.is_fabric ? "fabric" : "monitored", plural(ports));
+    if (outsiders)
+        g_string_append_printf(text, " and %u other%s", outsiders, plural(outsiders));
     if (feed->context.is_archive)
         g_string_append_printf(text, ", from %s to %s",
                                cell_of_real(CELL_TIME, feed->context.start, true).text,
@@ -146,24 +162,36 @@ static int run(char **operands)
 {
     struct remarks *remarks = remarks_new(suppressed_counters(), wants_all);
     struct table *table = table_new(columns, TABLE_ONCE);
+    const field_set keys = FIELD(FIELD_LEVEL) | FIELD(FIELD_FINDINGS);
+    const field_set of_ports = FIELDS_ENDS | FIELD(FIELD_RULE) | FIELD(FIELD_REASON) |
+                               FIELD(FIELD_GUID) |
+                               FIELDS_OF_COUNTERS(wants_all ? COUNTERS_LISTED : 0);
     struct feed *feed =
-        feed_open(FIELD(FIELD_LEVEL) | FIELD(FIELD_FINDINGS),
-                  FIELDS_ENDS | FIELDS_HEALTH | FIELD(FIELD_RULE) | FIELD(FIELD_REASON) |
-                      FIELD(FIELD_GUID) | FIELDS_OF_COUNTERS(wants_all ? COUNTERS_LISTED : 0));
+        feed_open(keys, of_ports | FIELD(FIELD_WHOLE_LEVEL) | FIELD(FIELD_WHOLE_FINDINGS));
+    /* A host may monitor ports that are in no fabric that it sweeps. */
+    struct feed *outside =
+        feed->scene.is_fabric
+            ? feed_open_monitored(feed->context, keys, of_ports | FIELD(FIELD_IN_FABRIC))
+            : NULL;
     g_autoptr(GPtrArray) rows = NULL;
-    unsigned ports = (feed->context.is_archive ? gather_window : gather_now)(feed, remarks);
+    unsigned ports, outsiders;
     enum level worst;
 
-    for (unsigned i = 0; wants_all && i < feed->scene.served->len; i++)
-        remarks_add_totals(remarks, feed->scene.served->pdata[i], COUNTERS_LISTED);
+    if (outside)
+        feed->offered &= ~FIELD(FIELD_WHOLE_LEVEL);
+    ports = gather(feed, remarks);
+    if (!ports)
+        fail_for_no_health(feed);
+    outsiders = outside ? gather(outside, remarks) : 0;
     rows = remarks_sorted(remarks);
     worst = rows->len ? ((struct remark *)rows->pdata[0])->level : LEVEL_OK;
     for (unsigned i = 0; i < rows->len; i++)
         add_row(table, rows->pdata[i], feed->context.is_archive || !table_is_for_people());
-    add_caption(table, feed, rows, worst, ports);
+    add_caption(table, feed, rows, worst, ports, outsiders);
     table_print(table);
     table_free(table);
     remarks_free(remarks);
+    g_clear_pointer(&outside, feed_free);
     feed_free(feed);
     return (int)worst;
 }

@@ -49,13 +49,29 @@ static void G_GNUC_NORETURN fail_for_lack(const struct feed *feed)
     fail("pmcd at %s does not serve %s; run this agent's Install there", name, metric);
 }
 
-struct feed *feed_open(field_set keys, field_set wanted)
+static struct feed *feed_new(struct context context, field_set keys)
 {
     struct feed *feed = g_new(struct feed, 1);
 
-    *feed = (struct feed){ .context = context_open(), .keys = keys };
+    *feed = (struct feed){ .context = context, .keys = keys };
     scene_init(&feed->scene);
-    feed->tap = tap_new(&feed->scene, feed->context.is_archive);
+    feed->tap = tap_new(&feed->scene, context.is_archive);
+    return feed;
+}
+
+struct feed *feed_open_monitored(struct context context, field_set keys, field_set wanted)
+{
+    struct feed *feed = feed_new(context, keys);
+
+    if (!try_ports(feed, false, keys | wanted))
+        g_clear_pointer(&feed, feed_free);
+    return feed;
+}
+
+struct feed *feed_open(field_set keys, field_set wanted)
+{
+    struct feed *feed = feed_new(context_open(), keys);
+
     if ((feed->context.wants_local || !try_ports(feed, true, keys | wanted)) &&
         !try_ports(feed, false, keys | wanted))
         fail_for_lack(feed);

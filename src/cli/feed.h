@@ -22,6 +22,8 @@ struct feed {
 
 /* Takes the fabric if that has one of the keys, else the monitored ports. */
 struct feed *feed_open(field_set keys, field_set wanted);
+/* Takes the monitored ports; NULL if there are none with a key. Feeds may share a context. */
+struct feed *feed_open_monitored(struct context context, field_set keys, field_set wanted);
 void feed_free(struct feed *feed);
 /* Fails unless all these fields are offered, and says what they were needed for. */
 void feed_require(const struct feed *feed, field_set fields, const char *purpose);

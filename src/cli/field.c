@@ -30,6 +30,7 @@ static struct {
     [FIELD_PEER_GUID] = { PORT("peer.guid"), HOLDS_NUMBER },
     [FIELD_PEER_PORT] = { PORT("peer.port"), HOLDS_NUMBER },
     [FIELD_LAST_PEER] = { { NULL, "fabric.port.last_peer" }, HOLDS_TEXT },
+    [FIELD_IN_FABRIC] = { { "health.port.in_fabric", NULL }, HOLDS_NUMBER },
     [FIELD_LEVEL] = { HEALTH("level"), HOLDS_NUMBER },
     [FIELD_RULE] = { HEALTH("rule"), HOLDS_TEXT },
     [FIELD_REASON] = { HEALTH("reason"), HOLDS_TEXT },

@@ -21,6 +21,7 @@ enum field {
     FIELD_PEER_GUID,
     FIELD_PEER_PORT,
     FIELD_LAST_PEER,
+    FIELD_IN_FABRIC,
 
     FIELD_LEVEL,
     FIELD_RULE,

@@ -88,7 +88,8 @@ static bool offer(struct remarks *remarks, struct remark remark)
     g_autofree char *subject = NULL;
     struct remark *kept;
 
-    if ((counter & remarks->suppressed) || (remark.level == LEVEL_OK && !remarks->keeps_all))
+    if ((counter & remarks->suppressed) || (remark.level == LEVEL_OK && !remarks->keeps_all) ||
+        end_number(remark.end, FIELD_IN_FABRIC))
         return false;
     g_hash_table_insert(remarks->counted, (gpointer)remark.end,
                         GUINT_TO_POINTER(counted_at(remarks, remark.end) | counter));
@@ -212,10 +213,11 @@ void remarks_add_sample(struct remarks *remarks, const struct feed *feed)
     if (feed->fault)
         offer(remarks,
               bare_remark(NULL, LEVEL_UNKNOWN, feed->time, "no_agent", pmErrStr(feed->fault)));
+    /* An archive may have this level without those of the monitored ports. */
     if ((feed->fresh & feed->keys) && exceeds(feed, whole, FIELD_WHOLE_LEVEL, worst))
-        offer(remarks, bare_remark(NULL, level_of(end_number(whole, FIELD_WHOLE_LEVEL)), feed->time,
-                                   "outside_fabric",
-                                   "the agent has found a fault outside the fabric; add --local"));
+        offer(remarks,
+              bare_remark(NULL, level_of(end_number(whole, FIELD_WHOLE_LEVEL)), feed->time,
+                          "outside_fabric", "the agent has found a fault outside the fabric"));
 }
 
 void remarks_add_totals(struct remarks *remarks, const struct end *end, counter_set counters)

@@ -14,10 +14,6 @@ struct remark {
     bool is_at_both_ends;
 };
 
-#define FIELDS_HEALTH                                                                              \
-    (FIELD(FIELD_LEVEL) | FIELD(FIELD_FINDINGS) | FIELD(FIELD_WHOLE_LEVEL) |                       \
-     FIELD(FIELD_WHOLE_FINDINGS))
-
 /* The counter with any of its names; else NO_COUNTER. */
 int remark_counter_named(const char *name);
 /* Negative if the first is the worse. */
@@ -26,7 +22,7 @@ int remark_compare(const struct remark *one, const struct remark *other);
 /* Keeps the worst remark of each link or, with `keeps_all`, of each port, rule and counter. */
 struct remarks *remarks_new(counter_set suppressed, bool keeps_all);
 void remarks_free(struct remarks *remarks);
-/* Adds what the feed's last sample says. */
+/* Adds what the feed's last sample says, except of ports that have FIELD_IN_FABRIC set. */
 void remarks_add_sample(struct remarks *remarks, const struct feed *feed);
 /* Adds a remark for each of an end's counters that is above 0 and has none yet. */
 void remarks_add_totals(struct remarks *remarks, const struct end *end, counter_set counters);

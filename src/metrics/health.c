@@ -82,6 +82,14 @@ static bool read_count(const struct metric *metric, const void *subject, struct 
            metric_give_number(metric, census_of(view, domain)->at_level[metric->offset], value);
 }
 
+static bool read_in_fabric(const struct metric *metric, const void *subject, struct view *view,
+                           pmAtomValue *value)
+{
+    const struct port *port = subject_port(metric->domain, subject);
+
+    return metric_give_number(metric, view->wants_fabric && port && port->linked_on, value);
+}
+
 #define SOURCE .source = "the health rules, over the counters and PortInfo"
 
 /* clang-format off */
@@ -100,6 +108,13 @@ static const struct metric leaves[] = {
       .read = read_findings, .summary = "All findings, worst first, as JSON",
       .detail = "An array of objects with a level, a rule, a reason, advice and, where they apply, "
                 "a counter and its rate each second. It has no value while there is no finding." },
+};
+
+static const struct metric in_fabric = {
+    "health.port.in_fabric", CLUSTER_HEALTH, 140, PM_TYPE_U32, PM_SEM_INSTANT, UNIT_NUMBER,
+    .read = read_in_fabric, .source = "the discovery of the fabric",
+    .summary = "1 if the port is also judged as a fabric port, else 0",
+    .detail = "A program that reads both kinds of port can count each port once.",
 };
 
 static const struct {
@@ -164,4 +179,5 @@ void add_health_metrics(GArray *table)
         for (enum level level = 0; scopes[scope].counts && level < LEVEL_COUNT; level++)
             add_count(table, scope, level);
     }
+    add_rows(table, DOMAIN_PORT, &in_fabric, 1);
 }
