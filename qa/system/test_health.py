@@ -80,6 +80,17 @@ def test_each_kind_of_evidence_gets_its_verdict(fabric, sweep):
         "the link is flapping (5 in 24 h): LinkDownedCounter; "
         "check the cable: reseat both ends, then replace it")
     assert all(json.loads(text) for text in found["health.fabric.port.findings"].values())
+    assert "rate" not in json.loads(found["health.fabric.port.findings"][ports[9].instance])[0]
+
+
+def test_a_held_finding_keeps_the_rate_that_caused_it(fabric, sweep):
+    pmcd = sweep(fabric, settings="[rule bad_link]\nwindow = 1\n")
+    port = fabric["node9"][1]
+    fabric.control.add(port, PortRcvErrors=5000)
+    [before] = pick(rows("errors", "-h", pmcd.host, status=2), "rule rate")
+    time.sleep(1.2)
+    fabric.control.add(port, PortRcvErrors=1)
+    assert pick(rows("errors", "-h", pmcd.host, status=2), "rule rate") == [before]
 
 
 def test_a_links_row_has_its_worst_evidence(fabric, sweep):

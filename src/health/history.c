@@ -66,25 +66,29 @@ static void take_step(struct track *track, const struct rule *rule, struct rise 
     track->step = (struct rise){ .from = rise.to };
 }
 
+static bool is_steady(const struct track *track)
+{
+    return track->streak >= STEADY_STEPS;
+}
+
 static void advance(struct track *track, const struct rule *rule, struct rise rise)
 {
-    int64_t since = rise.to - window_of(rule);
-    double count;
-    bool is_steady;
-
     keep_rise(track, rise, window_of(rule));
-    count = count_since(track, since);
     if (rule->kind == KIND_RATE)
         take_step(track, rule, rise);
-    is_steady = track->streak >= STEADY_STEPS;
     track->is_over =
-        is_steady || count > rule->threshold * (rule->kind == KIND_RATE ? rule->window : 1);
-    if (!rise.count)
-        return;
-    track->count = count;
-    track->rate = is_steady
+        is_steady(track) || count_since(track, rise.to - window_of(rule)) >
+                                rule->threshold * (rule->kind == KIND_RATE ? rule->window : 1);
+}
+
+static void measure(struct track *track, const struct rule *rule, int64_t now)
+{
+    int64_t since = now - window_of(rule);
+
+    track->count = count_since(track, since);
+    track->rate = is_steady(track)
                       ? track->step_rate
-                      : count / MAX(seconds_of(rise.to - MAX(since, track->rises[0].from)), 1);
+                      : track->count / MAX(seconds_of(now - MAX(since, track->rises[0].from)), 1);
 }
 
 static struct track *find_track(const struct port *port, enum rule_id rule, unsigned counter)
@@ -147,12 +151,16 @@ static void follow_tracks(const struct rules *rules, struct port *port, counter_
     }
     for (unsigned i = port->tracks->len; i-- > 0;) {
         struct track *track = port->tracks->pdata[i];
+        bool held = track->holds;
 
         if (!(counters & COUNTER(track->counter)))
             continue;
         track->holds = rule_holds(&rules->of[track->rule], port, track);
         if (track->holds)
             track->held_at = now;
+        /* A finding keeps the figures that caused it, whatever harmless rises follow. */
+        if (track->holds && (!held || rises[track->counter].count))
+            measure(track, &rules->of[track->rule], now);
         if (!track->length && !track_is_finding(rules, track, now))
             g_ptr_array_remove_index_fast(port->tracks, i);
     }

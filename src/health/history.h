@@ -24,7 +24,7 @@ struct track {
     bool is_over;       /* the threshold, at the last reading */
     bool holds;         /* the rule, likewise */
     int64_t held_at;    /* 0 if it never has */
-    double count, rate; /* within the window, and each second, at the last rise */
+    double count, rate; /* within the window, and each second, at the last rise while it held */
 };
 
 /* As port_add_reading() and port_reset(), which they call. */

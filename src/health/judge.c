@@ -38,7 +38,8 @@ static void judge_tracks(const struct hearing *hearing)
         if (!track_is_finding(hearing->evidence->rules, track, hearing->evidence->now))
             continue;
         finding.counter = track->counter;
-        finding.rate = track->rate;
+        /* Links go down too seldom to have a rate. */
+        finding.rate = track->counter == CTR_LINK_DOWNED ? 0 : track->rate;
         if (finding.rule->kind == KIND_COUNT)
             g_snprintf(finding.detail, sizeof(finding.detail), "%.0f in %u %c",
                        MAX(track->count, 1), window / unit, unit == 1 ? 's' : 'h');
