@@ -1,5 +1,6 @@
 """health.*, from evidence that the fabric really gives."""
 import json
+import re
 import time
 
 import pytest
@@ -161,6 +162,16 @@ def test_silent_and_saturated_ports_are_never_ok_unless_the_settings_say_so(fabr
     expect(pmcd, {silent.instance: (UNKNOWN, "silent"), stuck.instance: (UNKNOWN, "saturated")})
     assert "ignore" in pmcd.value("health.fabric.port.reason", ignored.instance)
     assert ib("errors", "-h", pmcd.host, status=3).stdout.startswith("UNKNOWN: ")
+
+
+def test_the_advice_for_a_stuck_transmit_wait_works(fabric, sweep):
+    port = fabric["leaf2"][3]
+    fabric.control.add(port, PortXmitWait=2**32)
+    pmcd = sweep(fabric)
+    [row] = rows("errors", "-h", pmcd.host, status=3)
+    group, metric = re.match(r"pmstore (\w+) .* infiniband\.([\w.]+)", row["advice"]).groups()
+    assert pmcd.store(metric, port.instance, group).returncode == 0
+    assert rows("errors", "-h", pmcd.host) == []
 
 
 def test_a_link_is_degraded_if_it_is_narrow_or_slower_than_its_neighbours(new_fabric, sweep, start):

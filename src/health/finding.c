@@ -52,8 +52,8 @@ void judgement_reason(const struct judgement *judgement, GString *text)
         g_string_append_printf(text, ": %s", counter_rows[worst->counter].name);
     if (worst->rule->kind == KIND_RATE)
         g_string_append_printf(text, " at %.*f a second", worst->rate < 10 ? 2 : 0, worst->rate);
-    if (!g_str_has_prefix(worst->rule->advice, "none"))
-        g_string_append_printf(text, "; %s", worst->rule->advice);
+    if (!g_str_has_prefix(worst->advice, "none"))
+        g_string_append_printf(text, "; %s", worst->advice);
 }
 
 void judgement_json(const struct judgement *judgement, GString *text)
@@ -70,7 +70,7 @@ void judgement_json(const struct judgement *judgement, GString *text)
             g_string_append_printf(text, ",\"rate\":%.4g", finding->rate);
         g_string_append(text, ",\"reason\":\"");
         add_verdict(text, finding);
-        g_string_append_printf(text, "\",\"advice\":\"%s\"}", finding->rule->advice);
+        g_string_append_printf(text, "\",\"advice\":\"%s\"}", finding->advice);
     }
     g_string_append(text, judgement->count ? "]" : "");
 }

@@ -7,9 +7,10 @@ enum { NO_COUNTER = COUNTER_COUNT, FINDINGS_MAX = COUNTER_COUNT + 4 };
 
 struct finding {
     const struct rule *rule;
-    unsigned counter; /* or NO_COUNTER */
-    double rate;      /* of the counter, each second; 0 if it has none */
-    char detail[80];  /* may be empty; needs no escaping in JSON */
+    const char *advice; /* the rule's, unless the case needs another */
+    unsigned counter;   /* or NO_COUNTER */
+    double rate;        /* of the counter, each second; 0 if it has none */
+    char detail[80];    /* may be empty; needs no escaping in JSON */
 };
 
 struct judgement {

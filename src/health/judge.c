@@ -5,9 +5,13 @@
 #include "health/history.h"
 #include "model/text.h"
 
+#define ADVICE_RESET(metric)                                                                       \
+    "pmstore traffic in the port's infiniband.control." metric ", or suppress it in the settings"
+
 /* One port's case. */
 struct hearing {
     const struct evidence *evidence;
+    enum domain domain;
     const struct horizon *horizon;
     const struct port *port;
     struct judgement *judgement;
@@ -15,14 +19,15 @@ struct hearing {
 
 static struct finding finding_of(const struct evidence *evidence, enum rule_id rule)
 {
-    return (struct finding){ .rule = &evidence->rules->of[rule], .counter = NO_COUNTER };
+    return (struct finding){ .rule = &evidence->rules->of[rule],
+                             .advice = evidence->rules->of[rule].advice,
+                             .counter = NO_COUNTER };
 }
 
-static void find(const struct hearing *hearing, enum rule_id rule, unsigned counter)
+static void find(const struct hearing *hearing, enum rule_id rule)
 {
     struct finding finding = finding_of(hearing->evidence, rule);
 
-    finding.counter = counter;
     judgement_add(hearing->judgement, &finding);
 }
 
@@ -60,6 +65,18 @@ static counter_set expected_counters(const struct port *port)
     return expected;
 }
 
+static void find_saturated(const struct hearing *hearing, unsigned counter)
+{
+    struct finding finding = finding_of(hearing->evidence, RULE_SATURATED);
+
+    finding.counter = counter;
+    /* pcp ib clear leaves these alone. */
+    if (COUNTER(counter) & COUNTERS_TRAFFIC)
+        finding.advice =
+            hearing->domain == DOMAIN_FABRIC ? ADVICE_RESET("fabric_reset") : ADVICE_RESET("reset");
+    judgement_add(hearing->judgement, &finding);
+}
+
 static void judge_counters(const struct hearing *hearing)
 {
     const struct port *port = hearing->port;
@@ -67,9 +84,9 @@ static void judge_counters(const struct hearing *hearing)
 
     if (!port_has_counters(port, expected_counters(port) & heeded, hearing->horizon) ||
         !port_is_fresh(port, FACET(FACET_LINK), hearing->horizon))
-        find(hearing, RULE_SILENT, NO_COUNTER);
+        find(hearing, RULE_SILENT);
     for_each_counter (id, port->totals.saturated & heeded)
-        find(hearing, RULE_SATURATED, id);
+        find_saturated(hearing, id);
 }
 
 static bool has_faster_neighbour(const struct port *port, unsigned best)
@@ -112,7 +129,7 @@ static void judge_live_link(const struct hearing *hearing, const struct port *pe
     if ((link->state == STATE_INITIALIZING || link->state == STATE_ARMED) &&
         (!port->state_changed_at ||
          port->fresh_at[FACET_LINK] - port->state_changed_at >= patience))
-        find(hearing, RULE_UNCONFIGURED, NO_COUNTER);
+        find(hearing, RULE_UNCONFIGURED);
     best = peer ? expected_link(port, peer) : *link;
     if (!link_is_below(link, &best))
         return;
@@ -129,7 +146,7 @@ static void judge_dead_link(const struct hearing *hearing)
     hearing->judgement->remark = "the port has no link, and none is expected";
     if (up_on && g_get_real_time() / G_TIME_SPAN_SECOND - up_on <
                      hearing->evidence->rules->of[RULE_DOWN].window)
-        find(hearing, RULE_DOWN, NO_COUNTER);
+        find(hearing, RULE_DOWN);
 }
 
 static bool is_ignored(const struct evidence *evidence, enum domain domain, const void *subject)
@@ -154,7 +171,7 @@ static bool is_ignored(const struct evidence *evidence, enum domain domain, cons
 void judge_port(const struct evidence *evidence, enum domain domain, const void *subject,
                 struct judgement *judgement)
 {
-    const struct hearing hearing = { evidence,
+    const struct hearing hearing = { evidence, domain,
                                      domain == DOMAIN_FABRIC ? evidence->fabric : evidence->ports,
                                      subject_port(domain, subject), judgement };
     const struct port *port = hearing.port;
@@ -164,7 +181,7 @@ void judge_port(const struct evidence *evidence, enum domain domain, const void 
     if (port)
         judge_tracks(&hearing);
     if (!port)
-        find(&hearing, RULE_SILENT, NO_COUNTER);
+        find(&hearing, RULE_SILENT);
     else if (link && !link_is_up(link))
         judge_dead_link(&hearing);
     else
