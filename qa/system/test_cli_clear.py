@@ -121,11 +121,13 @@ def test_a_file_names_the_nodes_and_its_lids_count_for_nothing(fabric, pmcd, cle
     if pmcd:
         process.wait_for(lambda: pmcd.value("fabric.port.lid", moved.instance) == moved.lid and len(
             pmcd.values(SYMBOL)) == 36, "the agent to follow")
-    result = pick(json.loads(clear("saved", "--json", status=1).stdout), "node result")
-    assert sorted(result) == [("gone", "is not in the fabric"), ("leaf2", "cleared"),
-                              ("node9", "cleared"), ("too", "is not in the fabric")]
-    assert {node.name for node in fabric.topology.nodes.values()} - uncleared(fabric) == {
-        "leaf2", "node9"}
+    # With -p, the switch's end of node9's cable has a line of its own.
+    recorded = ["leaf2", "node9"] if flags else ["node9"]
+    result = clear("saved", "--json", status=1)
+    assert sorted(pick(json.loads(result.stdout), "node result")) == [
+        ("gone", "is not in the fabric"), *((name, "cleared") for name in recorded)]
+    assert f"leaving out {3 - len(recorded)} node" in result.stderr
+    assert {node.name for node in fabric.topology.nodes.values()} - uncleared(fabric) == {*recorded}
 
 
 def test_what_keeps_it_from_beginning_clears_nothing(fabric, pmcd, clear):

@@ -81,6 +81,7 @@ static void choose_saved(struct choice *choice, const GPtrArray *ends, const cha
                          const struct topofile *file)
 {
     g_autoptr(GHashTable) by_guid = g_hash_table_new(g_int64_hash, g_int64_equal);
+    unsigned far_ends = 0;
 
     for (unsigned i = 0; i < ends->len; i++) {
         struct end *end = ends->pdata[i];
@@ -94,11 +95,16 @@ static void choose_saved(struct choice *choice, const GPtrArray *ends, const cha
         const struct saved_node *saved = file->nodes->pdata[i];
         const struct end *end = g_hash_table_lookup(by_guid, &saved->guid);
 
-        if (end)
+        if (!saved->has_record)
+            far_ends++;
+        else if (end)
             choose(choice, end->at.guid, end_name(end));
         else
             choose(choice, saved->guid, saved->name)->result = "is not in the fabric";
     }
+    if (far_ends)
+        complain("leaving out %u node%s that the file names only as a far end", far_ends,
+                 plural(far_ends));
 }
 
 static void await_clears(struct clearer *clearer)
