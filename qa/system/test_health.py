@@ -152,6 +152,17 @@ def test_a_pulled_cable_is_one_critical_link_even_after_a_restart(fabric, sweep)
     wait_for(lambda: pmcd.value("health.level") == OK, "the link's return", 40)
 
 
+def test_a_listed_port_is_down_if_its_far_end_says_so_and_else_silent(fabric, start):
+    pmcd = start(fabric, ["node9", "node10"], settings="[rule reboot]\nlevel = off\n")
+    expect(pmcd, {}, "port")
+    fabric.console(f"Unlink {fabric['node9'][1].id}")
+    fabric.control.node(fabric["node10"][1]).traits = Trait.SILENT
+    expect(pmcd, {"node9": (CRITICAL, "down"), "node10": (UNKNOWN, "silent")}, "port")
+    assert pick(rows("links", "--down", "-h", pmcd.host), "node state") == [("node9", "Down")]
+    fabric.console(f"ReLink {fabric['node9'][1].id}")
+    expect(pmcd, {"node10": (UNKNOWN, "silent")}, "port")
+
+
 def test_silent_and_saturated_ports_are_never_ok_unless_the_settings_say_so(fabric, sweep):
     silent, stuck, waiting, ignored = (fabric[f"node{number}"][1] for number in range(9, 13))
     for port in stuck, ignored:

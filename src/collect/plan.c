@@ -113,6 +113,22 @@ static bool could_do_better(const struct link *link)
     return link_is_below(link, &best);
 }
 
+/* A remote port cannot say that its cable is pulled, so its peer must be known beforehand. */
+static void plan_witness(struct plan *plan, struct target *target, int64_t now)
+{
+    const struct seat *seat = target->seat;
+
+    if (endpoint_is_home(seat->endpoint) || !(target->needs & FACET(FACET_LINK)))
+        return;
+    if (endpoint_is_lost(seat->endpoint)) {
+        if (target->last_peer_seat)
+            ask(plan, target->last_peer_seat, FACET(FACET_LINK), target->watch->timeout_ms);
+    } else if ((target->needs & NEED_PEER_LINK) && !seat->port->peer &&
+               link_is_up(&seat->port->link)) {
+        seek_peer(plan, target, now);
+    }
+}
+
 void plan_target(struct plan *plan, struct target *target, int64_t now)
 {
     need_set needs = target->needs;
@@ -128,6 +144,7 @@ void plan_target(struct plan *plan, struct target *target, int64_t now)
     if ((needs & FACET(FACET_NAME)) && !lacks_name(plan, target->seat, now))
         needs &= ~FACET(FACET_NAME);
     ask(plan, target->seat, needs & NEED_OWN, timeout_ms);
+    plan_witness(plan, target, now);
     if (!(needs & NEED_PEER) && !could_do_better(&target->seat->port->link))
         needs &= ~NEED_PEER_LINK;
     if (!(needs & ~NEED_OWN))

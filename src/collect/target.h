@@ -13,9 +13,10 @@ struct search {
 
 struct target {
     struct watch *watch;
-    need_set needs;         /* of the sweep in progress */
-    struct seat *seat;      /* NULL until found */
-    struct seat *peer_seat; /* where the cable led when last seen */
+    need_set needs;              /* of the sweep in progress */
+    struct seat *seat;           /* NULL until found */
+    struct seat *peer_seat;      /* where the cable led when last seen */
+    struct seat *last_peer_seat; /* the same, but outlasts the link */
     int64_t peer_found_at;
     struct search own, peer;
 };
@@ -37,8 +38,10 @@ static inline void target_set_peer(struct target *target, struct seat *peer, int
 
     if (peer && (peer != target->peer_seat || !port->peer))
         peer->endpoint->site->learned = true;
-    if (peer)
+    if (peer) {
         target->watch->last_peer = peer->port;
+        target->last_peer_seat = peer;
+    }
     target->peer_seat = peer;
     target->peer_found_at = now;
     port->peer = peer ? peer->port : NULL;

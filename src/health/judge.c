@@ -175,7 +175,7 @@ void judge_port(const struct evidence *evidence, enum domain domain, const void 
                                      domain == DOMAIN_FABRIC ? evidence->fabric : evidence->ports,
                                      subject_port(domain, subject), judgement };
     const struct port *port = hearing.port;
-    const struct link *link = port ? subject_link(domain, port, hearing.horizon) : NULL;
+    const struct link *link = port ? subject_link(domain, subject, hearing.horizon) : NULL;
 
     judgement_begin(judgement, "no fault has been seen");
     if (port)
@@ -200,8 +200,7 @@ struct census judge_domain(const struct evidence *evidence, enum domain domain)
 
     for (unsigned number = 0; number < ledger_instance_limit(evidence->ledger, domain); number++) {
         const void *subject = ledger_subject(evidence->ledger, domain, number);
-        const struct port *port = subject ? subject_port(domain, subject) : NULL;
-        const struct link *link = port ? subject_link(domain, port, horizon) : NULL;
+        const struct link *link = subject ? subject_link(domain, subject, horizon) : NULL;
 
         if (!subject)
             continue;

@@ -36,9 +36,7 @@ static bool read_lid(const struct metric *metric, const void *subject, struct vi
 static bool read_state(const struct metric *metric, const void *subject, struct view *view,
                        pmAtomValue *value)
 {
-    const struct port *port = subject_port(metric->domain, subject);
-    const struct link *link =
-        port ? subject_link(metric->domain, port, view_horizon(view, metric)) : NULL;
+    const struct link *link = subject_link(metric->domain, subject, view_horizon(view, metric));
 
     return link && metric_give_text(link_state_name(link), value);
 }

@@ -102,16 +102,28 @@ struct device *ledger_device(struct ledger *ledger, const char *key)
     return device;
 }
 
-const struct link *subject_link(enum domain domain, const struct port *port,
+static bool far_end_is_down(enum domain domain, const void *subject, const struct horizon *horizon)
+{
+    const struct port *far;
+
+    if (domain == DOMAIN_FABRIC)
+        return port_far_end_is_down(subject, horizon->since[FACET_LINK]);
+    far = ((const struct watch *)subject)->last_peer;
+    return far && port_is_fresh(far, FACET(FACET_LINK), horizon) && !link_is_up(&far->link);
+}
+
+const struct link *subject_link(enum domain domain, const void *subject,
                                 const struct horizon *horizon)
 {
     static const struct link down = { .state = STATE_DOWN };
+    const struct port *port = subject_port(domain, subject);
 
+    if (!port)
+        return NULL;
     if (port_is_fresh(port, FACET(FACET_LINK), horizon))
         return &port->link;
     /* An adapter whose cable is pulled cannot say so itself. */
-    return domain == DOMAIN_FABRIC && port_far_end_is_down(port, horizon->since[FACET_LINK]) ? &down
-                                                                                             : NULL;
+    return far_end_is_down(domain, subject, horizon) ? &down : NULL;
 }
 
 const struct port *subject_linked_peer(enum domain domain, const struct port *port,

@@ -39,8 +39,8 @@ static inline struct port *subject_port(enum domain domain, const void *subject)
     return domain == DOMAIN_FABRIC ? (struct port *)subject : ((const struct watch *)subject)->port;
 }
 
-/* The port's link if it is fresh, or is known from the far end to be down; else NULL. */
-const struct link *subject_link(enum domain domain, const struct port *port,
+/* Its port's link if that is fresh, or is known from the far end to be down; else NULL. */
+const struct link *subject_link(enum domain domain, const void *subject,
                                 const struct horizon *horizon);
 /* The port's peer if the links of both are known; else NULL. */
 const struct port *subject_linked_peer(enum domain domain, const struct port *port,
