@@ -205,7 +205,10 @@ def test_a_link_is_degraded_if_it_is_narrow_or_slower_than_its_neighbours(new_fa
 def test_a_link_that_no_manager_has_configured(new_fabric, start):
     fabric = new_fabric(fat_tree(1, 2, 0), managed=False)
     pmcd = start(fabric)
-    assert verdicts(pmcd, "port") == {HOME: (CRITICAL, "unconfigured")}
+    # Without a LID, it gives no counters.
+    assert verdicts(pmcd, "port") == {HOME: (UNKNOWN, "silent")}
+    assert pmcd.value("port.state", HOME) == "Initializing"
+    expect(pmcd, {HOME: (CRITICAL, "unconfigured")}, "port")
     fabric.start_manager()
     expect(pmcd, {}, "port")
 

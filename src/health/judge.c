@@ -126,9 +126,7 @@ static void judge_live_link(const struct hearing *hearing, const struct port *pe
     int64_t patience = hearing->evidence->rules->of[RULE_UNCONFIGURED].window * G_TIME_SPAN_SECOND;
     struct link best;
 
-    if ((link->state == STATE_INITIALIZING || link->state == STATE_ARMED) &&
-        (!port->state_changed_at ||
-         port->fresh_at[FACET_LINK] - port->state_changed_at >= patience))
+    if (port->unconfigured_at && port->fresh_at[FACET_LINK] - port->unconfigured_at >= patience)
         find(hearing, RULE_UNCONFIGURED);
     best = peer ? expected_link(port, peer) : *link;
     if (!link_is_below(link, &best))

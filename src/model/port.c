@@ -217,6 +217,10 @@ void port_set_link(struct port *port, const struct link *link, int64_t now)
 {
     if (port->link.state && link->state != port->link.state)
         port->state_changed_at = now;
+    if (link->state != STATE_INITIALIZING && link->state != STATE_ARMED)
+        port->unconfigured_at = 0;
+    else if (!port->unconfigured_at)
+        port->unconfigured_at = now;
     if (link_is_up(link))
         port->up_on = g_get_real_time() / G_TIME_SPAN_SECOND;
     port->link = *link;

@@ -78,6 +78,7 @@ struct port {
     int64_t linked_on;        /* Unix time when discovery last saw a link; 0 if not a fabric port */
     int64_t up_on;            /* Unix time when its link was last read as up; else 0 */
     int64_t state_changed_at; /* 0 if its link has had one state since it was first read */
+    int64_t unconfigured_at;  /* when its link was first read as up but not Active; else 0 */
     GPtrArray *tracks;        /* for its health; NULL until a counter rises */
     struct reset *clear;      /* the last one of its whole node; NULL if there has been none */
     struct reset *reset;      /* NULL unless one is being stored */
