@@ -130,6 +130,20 @@ def test_a_file_names_the_nodes_and_its_lids_count_for_nothing(fabric, pmcd, cle
     assert {node.name for node in fabric.topology.nodes.values()} - uncleared(fabric) == {*recorded}
 
 
+@only_with_agent
+def test_cleared_totals_are_saved_by_then(fabric, pmcd, clear):
+    pmcd.stop()
+    pmcd.start()
+    process.wait_for(lambda: list(pmcd.values(SYMBOL).values()) == [3] * 36, "the totals")
+    clear()
+    pmcd.kill()
+    pmcd.start()
+    process.wait_for(lambda: len(pmcd.values(SYMBOL)) == 36, "the sweep")
+    assert set(pmcd.values(SYMBOL).values()) == {0}
+    pmcd.state_file.with_suffix(".state.new").mkdir()
+    assert clear(status=1).stdout.count("cannot save its totals") == 19
+
+
 def test_what_keeps_it_from_beginning_clears_nothing(fabric, pmcd, clear):
     for arguments, message in [
             (["-C", "absent"], "through absent:*"), (["-P", "x"], "not a port number"),

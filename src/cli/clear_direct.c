@@ -53,7 +53,7 @@ static void describe(struct end *end, const struct ledger *ledger, const struct 
     end->known |= FIELD(FIELD_GUID);
     set_text(end, FIELD_NAME, ledger_node_name(ledger, port->node));
     set_text(end, FIELD_VIA, ledger_via(ledger, port));
-    set_text(end, FIELD_CLEAR_RESULT, port_clear_result(port, g_get_monotonic_time()));
+    set_text(end, FIELD_CLEAR_RESULT, ledger_clear_result(ledger, port, g_get_monotonic_time()));
 }
 
 static void collect(struct clearer *clearer)

@@ -19,7 +19,7 @@ struct keeper {
     char *path, *directory, *temporary;
     GThread *thread;
     GCond wake;
-    uint64_t requested, finished, saved; /* tickets */
+    uint64_t requested, promised; /* tickets; a promise starts no save */
     int64_t due_at, next_soon_at, resting_until;
     bool stopping;
     bool blocked; /* a file that could not be loaded is still in the way */
@@ -55,10 +55,16 @@ static bool replace_file(const struct keeper *keeper, const GString *text)
            sync_directory(keeper->directory);
 }
 
+static uint64_t take_up_tickets(struct keeper *keeper)
+{
+    keeper->requested = MAX(keeper->requested, keeper->promised);
+    return keeper->requested;
+}
+
 static void save(struct keeper *keeper)
 {
     g_autoptr(GString) text = state_format(keeper->ledger);
-    uint64_t ticket = keeper->requested;
+    uint64_t ticket = take_up_tickets(keeper);
     bool saved;
 
     keeper->due_at = NEVER;
@@ -72,11 +78,11 @@ static void save(struct keeper *keeper)
     }
     g_mutex_lock(&keeper->ledger->lock);
 
-    keeper->finished = ticket;
+    keeper->ledger->save_finished = ticket;
     if (saved) {
-        keeper->saved = ticket;
+        keeper->ledger->save_done = ticket;
     } else {
-        keeper->finished = keeper->requested;
+        keeper->ledger->save_finished = take_up_tickets(keeper);
         keeper->resting_until = g_get_monotonic_time() + REST_AFTER_FAILURE;
         keeper->due_at = keeper->resting_until + SOON;
     }
@@ -89,14 +95,15 @@ static gpointer keep(gpointer data)
 
     g_mutex_lock(&keeper->ledger->lock);
     while (!keeper->stopping) {
-        if (keeper->finished < keeper->requested || keeper->due_at <= g_get_monotonic_time())
+        if (keeper->ledger->save_finished < keeper->requested ||
+            keeper->due_at <= g_get_monotonic_time())
             save(keeper);
         else if (keeper->due_at == NEVER)
             g_cond_wait(&keeper->wake, &keeper->ledger->lock);
         else
             g_cond_wait_until(&keeper->wake, &keeper->ledger->lock, keeper->due_at);
     }
-    if (keeper->finished < keeper->requested || keeper->due_at != NEVER)
+    if (keeper->ledger->save_finished < keeper->requested || keeper->due_at != NEVER)
         save(keeper);
     g_mutex_unlock(&keeper->ledger->lock);
     return NULL;
@@ -183,7 +190,7 @@ uint64_t keeper_save_now(struct keeper *keeper)
 {
     keeper->requested++;
     if (!keeper->path || g_get_monotonic_time() < keeper->resting_until)
-        keeper->finished = keeper->requested;
+        keeper->ledger->save_finished = keeper->requested;
     save_by(keeper, keeper->resting_until);
     return keeper->requested;
 }
@@ -200,9 +207,11 @@ void keeper_save_soon(struct keeper *keeper)
     keeper_save_now(keeper);
 }
 
-void keeper_save_shortly(struct keeper *keeper)
+uint64_t keeper_save_shortly(struct keeper *keeper)
 {
     save_by(keeper, MAX(g_get_monotonic_time() + G_TIME_SPAN_SECOND, keeper->resting_until));
+    keeper->promised = keeper->path ? keeper->requested + 1 : 0;
+    return keeper->promised;
 }
 
 void keeper_save_later(struct keeper *keeper)
@@ -223,16 +232,14 @@ void keeper_note_change(struct keeper *keeper, struct totals_change change)
 
 enum save_state keeper_state(const struct keeper *keeper, uint64_t ticket)
 {
-    if (ticket <= keeper->saved)
-        return SAVE_DONE;
-    return ticket <= keeper->finished ? SAVE_FAILED : SAVE_PENDING;
+    return ledger_save_state(keeper->ledger, ticket);
 }
 
 void keeper_wait(struct keeper *keeper, int64_t deadline)
 {
     uint64_t ticket = keeper->requested;
 
-    while (keeper->finished < ticket &&
+    while (keeper->ledger->save_finished < ticket &&
            g_cond_wait_until(&keeper->ledger->progress, &keeper->ledger->lock, deadline))
         continue;
 }

@@ -5,8 +5,6 @@
 
 struct keeper;
 
-enum save_state { SAVE_PENDING, SAVE_DONE, SAVE_FAILED };
-
 /*
  * Loads the file, or sets it aside if it is damaged. With no path, every save fails. Both are
  * called without the ledger's lock.
@@ -21,8 +19,8 @@ void keeper_stop(struct keeper *keeper);
 uint64_t keeper_save_now(struct keeper *keeper);
 /* Saves now, but at most once a minute. */
 void keeper_save_soon(struct keeper *keeper);
-/* Saves within a second. */
-void keeper_save_shortly(struct keeper *keeper);
+/* Saves within a second. Returns a ticket too, which is 0 if there is no file. */
+uint64_t keeper_save_shortly(struct keeper *keeper);
 /* Saves within ten minutes. */
 void keeper_save_later(struct keeper *keeper);
 /* Saves as soon as a change of totals deserves. */

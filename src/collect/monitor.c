@@ -269,7 +269,7 @@ static void reset_ports(struct monitor *monitor, enum domain domain, const GPtrA
     int64_t now = g_get_monotonic_time(), deadline = now + RESET_PATIENCE;
 
     for (unsigned i = 0; i < ports->len; i++) {
-        resets[i] = (struct reset){ counters, domain, deadline, false, -EINPROGRESS };
+        resets[i] = (struct reset){ counters, domain, deadline, .result = -EINPROGRESS };
         if (ports->pdata[i])
             ((struct port *)ports->pdata[i])->reset = &resets[i];
     }
@@ -346,7 +346,7 @@ void monitor_clear(struct monitor *monitor, const GPtrArray *nodes)
                 continue;
             port->clear = g_renew(struct reset, port->clear, 1);
             *port->clear = (struct reset){ COUNTERS_ERRORS, DOMAIN_FABRIC, now + CLEAR_PATIENCE,
-                                           false, -EINPROGRESS };
+                                           .result = -EINPROGRESS };
             if (!port->sweeper)
                 port->clear->result = port_far_end_is_down(port, 1) ? -ENOLINK : -EHOSTUNREACH;
         }

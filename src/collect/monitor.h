@@ -44,5 +44,5 @@ struct horizons monitor_refresh(struct monitor *monitor, const struct fabric_nee
  */
 void monitor_reset(struct monitor *monitor, enum domain domain, const GPtrArray *subjects,
                    counter_set counters, int *results);
-/* Starts to clear the error counters of nodes of the fabric. port_clear_result() tells the rest. */
+/* Starts to clear the error counters of nodes of the fabric. See ledger_clear_result(). */
 void monitor_clear(struct monitor *monitor, const GPtrArray *nodes);

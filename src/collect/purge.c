@@ -43,6 +43,8 @@ void purge_take_all(struct site *site)
         struct endpoint *endpoint = site->members->pdata[i];
 
         if (take_seats(endpoint)) {
+            site->purging += !endpoint->is_purging;
+            endpoint->is_purging = true;
             endpoint->purges_left = TRIES;
             endpoint_make_ready(endpoint);
         }
@@ -152,12 +154,17 @@ static void conclude_seat(struct seat *seat, bool is_last_try)
 {
     counter_set fell = 0;
     enum failure failure = outcome_of(seat, &fell);
+    uint64_t ticket = 0;
 
     /* A port that has never had a link is cleared along with the rest, and fails nothing. */
-    if (!failure)
+    if (!failure) {
         history_reset(seat->port, COUNTERS_ERRORS, fell);
-    if (awaits_clear(seat) && (!failure || is_last_try))
+        ticket = keeper_save_shortly(seat->endpoint->site->commons->keeper);
+    }
+    if (awaits_clear(seat) && (!failure || is_last_try)) {
         seat->port->clear->result = failure_errno(failure);
+        seat->port->clear->ticket = ticket;
+    }
     seat->endpoint->site->commons->ledger->activity.clears += !failure;
     if (seat->holds_port)
         seat->port->being_cleared = seat->holds_port = false;
@@ -177,9 +184,14 @@ static void conclude(struct endpoint *endpoint)
             seat->port->clear->result = -EBUSY;
         any_left |= awaits_clear(seat);
     }
-    if (!any_left)
-        endpoint->purges_left = 0;
     keeper_save_shortly(endpoint->site->commons->keeper);
+    if (any_left)
+        return;
+    endpoint->purges_left = 0;
+    endpoint->is_purging = false;
+    /* The client waits for the save, and no other node is left to share it. */
+    if (!--endpoint->site->purging)
+        keeper_save_now(endpoint->site->commons->keeper);
 }
 
 /* clang-format off */

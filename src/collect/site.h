@@ -111,7 +111,7 @@ struct endpoint {
     struct knock *knock; /* NULL until it is first mute */
     struct backoff lost_clears;
     uint8_t vendor_info_misses, purges_left;
-    bool ready, has_offer, last_visit_cleared;
+    bool ready, has_offer, last_visit_cleared, is_purging;
     int64_t took;   /* its last visit */
     int timeout_ms; /* for the next visit */
     int64_t offer_at, proven_at, described_at, claimed_at, charted_at;
@@ -149,6 +149,7 @@ struct site {
     bool learned;                       /* something that lets the current sweep go further */
     GPtrArray *ready[MAD_PACE_COUNT];   /* endpoints that have work to start */
     unsigned unvisited[MAD_PACE_COUNT]; /* seats that want a visit or are having one */
+    unsigned purging;                   /* endpoints */
     GQueue unsaved;                     /* orders that wait for their save */
     int64_t saving_at;                  /* when the first of those began to wait */
     /* Guarded by the ledger's lock. */

@@ -24,7 +24,7 @@ static bool read_hiwat(const struct metric *metric, const void *subject, struct 
 static bool read_clear_result(const struct metric *metric, const void *subject, struct view *view,
                               pmAtomValue *value)
 {
-    return metric_give_text(port_clear_result(subject, view->now), value);
+    return metric_give_text(ledger_clear_result(view->ledger, subject, view->now), value);
 }
 
 static bool read_clear_pending(const struct metric *metric, const void *subject, struct view *view,

@@ -165,6 +165,24 @@ const char *ledger_via(const struct ledger *ledger, const struct port *port)
     return NULL;
 }
 
+enum save_state ledger_save_state(const struct ledger *ledger, uint64_t ticket)
+{
+    if (ticket <= ledger->save_done)
+        return SAVE_DONE;
+    return ticket <= ledger->save_finished ? SAVE_FAILED : SAVE_PENDING;
+}
+
+const char *ledger_clear_result(const struct ledger *ledger, const struct port *port, int64_t now)
+{
+    enum save_state save = ledger_save_state(ledger, port->clear ? port->clear->ticket : 0);
+
+    if (save == SAVE_DONE)
+        return port_clear_result(port, now);
+    return save == SAVE_PENDING && now < port->clear->deadline
+               ? CLEAR_PENDING
+               : "is cleared, but the agent cannot save its totals";
+}
+
 unsigned ledger_count_pending_clears(const struct ledger *ledger)
 {
     int64_t now = g_get_monotonic_time();
@@ -173,7 +191,7 @@ unsigned ledger_count_pending_clears(const struct ledger *ledger)
     for (unsigned number = 0; number < ledger_instance_limit(ledger, DOMAIN_FABRIC); number++) {
         const struct port *port = ledger_subject(ledger, DOMAIN_FABRIC, number);
 
-        count += port && g_strcmp0(port_clear_result(port, now), CLEAR_PENDING) == 0;
+        count += port && g_strcmp0(ledger_clear_result(ledger, port, now), CLEAR_PENDING) == 0;
     }
     return count;
 }

@@ -85,8 +85,9 @@ struct ledger {
     struct plugin_status plugin;
     struct journal journal;
     bool discovering;
-    unsigned clears_asked; /* rises when ports are marked as awaiting one */
-    GHashTable *aliases;   /* the node name map; NULL if there is none */
+    uint64_t save_finished, save_done; /* the keeper's tickets */
+    unsigned clears_asked;             /* rises when ports are marked as awaiting one */
+    GHashTable *aliases;               /* the node name map; NULL if there is none */
 };
 
 struct ledger *ledger_new(const struct thresholds *thresholds);
@@ -107,6 +108,13 @@ enum discovery ledger_discovery(const struct ledger *ledger);
 
 /* The local port through which a fabric port is swept; or NULL. */
 const char *ledger_via(const struct ledger *ledger, const struct port *port);
+
+enum save_state { SAVE_PENDING, SAVE_DONE, SAVE_FAILED };
+/* Of the save that the keeper gave this ticket for. 0 needs none. */
+enum save_state ledger_save_state(const struct ledger *ledger, uint64_t ticket);
+
+/* As port_clear_result(), but a clear is done only when its zeroes would survive a kill. */
+const char *ledger_clear_result(const struct ledger *ledger, const struct port *port, int64_t now);
 unsigned ledger_count_pending_clears(const struct ledger *ledger);
 
 const char *ledger_alias_or(const struct ledger *ledger, uint64_t node_guid, const char *own_name);

@@ -66,8 +66,9 @@ struct reset {
     counter_set counters;
     unsigned domain; /* the instance domain that it was stored through */
     int64_t deadline;
-    bool taken; /* by a collector */
-    int result; /* -EINPROGRESS, then 0 or -errno */
+    bool taken;      /* by a collector */
+    int result;      /* -EINPROGRESS, then 0 or -errno */
+    uint64_t ticket; /* of the save that a node's clear waits for; else 0 */
 };
 
 struct port {
