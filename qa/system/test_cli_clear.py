@@ -144,6 +144,22 @@ def test_cleared_totals_are_saved_by_then(fabric, pmcd, clear):
     assert clear(status=1).stdout.count("cannot save its totals") == 19
 
 
+@pytest.mark.parametrize("pmcd", ["by itself"], indirect=True)
+def test_an_agent_without_a_fabric_is_told_of_the_cleared_ports(fabric, start, environment, clear):
+    names = ["node1", "node9", "node10"]
+    agent = start(fabric, names)
+    process.wait_for(lambda: set(agent.values("health.port.level").values()) == {0}, "the ports")
+    for name in names:
+        fabric.control.add(fabric[name][1], PortRcvErrors=900)
+    assert agent.values("health.port.level") == dict.fromkeys(names, 2)
+    environment["PCP_HOST"] = agent.host
+    (fabric.directory / "saved").write_text("\n".join(
+        line for line in fabric.tool("ibnetdiscover", "-p").splitlines() if "node10" not in line))
+    assert not clear("saved").stderr
+    assert agent.values("health.port.level") == {"node1": 0, "node9": 0, "node10": 2}
+    assert agent.values("port.total.errors.symbol") == {"node1": 0, "node9": 0, "node10": 3}
+
+
 def test_what_keeps_it_from_beginning_clears_nothing(fabric, pmcd, clear):
     for arguments, message in [
             (["-C", "absent"], "through absent:*"), (["-P", "x"], "not a port number"),

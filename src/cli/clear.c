@@ -236,6 +236,8 @@ static int run(char **operands)
     if (may_lack_nodes)
         complain("some node did not answer discovery, so there may be more than these");
     failed = report(nodes);
+    if (!is_dry_run && !clearer->is_agent && !agent_follow_clear(clearer->scene))
+        failed++;
     clearer->close(clearer);
     g_clear_pointer(&file, topofile_free);
     return failed || may_lack_nodes ? EXIT_FAILURE : EXIT_SUCCESS;

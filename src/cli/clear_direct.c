@@ -139,8 +139,8 @@ struct clearer *clearer_by_itself(const char *via, int timeout_ms)
     struct direct_clearer *direct = g_new0(struct direct_clearer, 1);
     int64_t began_at = g_get_monotonic_time();
 
-    direct->clearer =
-        (struct clearer){ &direct->scene, false, start, count_pending, collect, close_clearer };
+    direct->clearer = (struct clearer){ &direct->scene, false,   false,        start,
+                                        count_pending,  collect, close_clearer };
     scene_init(&direct->scene);
     direct->scene.is_fabric = true;
     direct->options.settings = settings_for(via, timeout_ms);
