@@ -163,6 +163,26 @@ def test_a_listed_port_is_down_if_its_far_end_says_so_and_else_silent(fabric, st
     expect(pmcd, {"node10": (UNKNOWN, "silent")}, "port")
 
 
+def test_link_downs_add_up_over_restarts_until_they_are_cleared(fabric, sweep):
+    pmcd = sweep(fabric)
+    port = fabric["leaf2"][2]
+
+    def restart():
+        pmcd.stop()
+        pmcd.start()
+        wait_for(lambda: pmcd.value("sweep.ports.answered") == 36, "the sweep")
+
+    for verdict in (OK, "reboot"), (CRITICAL, "flapping"):
+        fabric.control.add(port, LinkDownedCounter=3)
+        assert verdicts(pmcd) == {port.instance: verdict}
+        restart()
+        assert verdicts(pmcd) == {port.instance: verdict}
+    assert "(6 in 24 h)" in pmcd.value("health.fabric.port.reason", port.instance)
+    ib("clear", "-h", pmcd.host)
+    restart()
+    assert verdicts(pmcd) == {}
+
+
 def test_silent_and_saturated_ports_are_never_ok_unless_the_settings_say_so(fabric, sweep):
     silent, stuck, waiting, ignored = (fabric[f"node{number}"][1] for number in range(9, 13))
     for port in stuck, ignored:

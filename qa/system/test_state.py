@@ -153,11 +153,16 @@ def test_format_1_opens(fabric, port, start):
 
 def test_format_2_opens(capture, start):
     key = capture.devices / "efa0"
+    hour_ago, days_ago = (f"{int(time.time() - age) * 10**6:x}" for age in (3600, 200000))
     write = stored(f"pmdaib-state 2\ndevice {key} 1 2000 2000 0 3e8 a 2000 1 0 0\n"
+                   f"device {capture.devices / 'mlx5_0'} 1 4 0 0 0 0\n"
+                   f"downs flapping {days_ago} {days_ago} 20 {hour_ago} {hour_ago} 6\n"
                    f"tally {key} 1 64 5 hw_counters/rx_drops\nhw 0 401 dropped rx_drops\n")
     sysfs.plug(capture.devices, "efa0", "efa",
                port_files={"hw_counters/rx_bytes": 11, "hw_counters/rx_drops": 7})
+    sysfs.plug(capture.devices, "mlx5_0", "mlx5_core")
     pmcd = start(capture, prepare=write)
+    assert "flapping (6 in 24 h)" in pmcd.value("health.port.reason", "mlx5_0:1")
     assert pmcd.value("port.in.bytes", "efa0:1") == 1001
     assert pmcd.value("port.hw.dropped", "efa0:1") == 102
     assert "91.1025.1" in pmcd.tool("pminfo", "-m", "infiniband.port.hw.dropped").stdout

@@ -1,5 +1,7 @@
 #include "collect/state.h"
 
+#include "health/history.h"
+
 static void put(GString *text, uint64_t number)
 {
     char digits[sizeof(" ffffffffffffffff")], *end = digits + sizeof(digits), *at = end;
@@ -34,7 +36,22 @@ static void put_pairs(GString *text, counter_set counters, const uint64_t *total
     }
 }
 
-/* Ends a line too. */
+/* Their window is a day, so a restart must not empty it. */
+static void format_downs(GString *text, const struct track *track)
+{
+    int64_t to_unix = g_get_real_time() - g_get_monotonic_time();
+
+    g_string_append(text, "downs");
+    put_word(text, rules_default().of[track->rule].name);
+    for (unsigned i = 0; i < track->length; i++) {
+        put(text, (uint64_t)MAX(track->rises[i].from + to_unix, 0));
+        put(text, (uint64_t)MAX(track->rises[i].to + to_unix, 0));
+        put(text, track->rises[i].count);
+    }
+    g_string_append_c(text, '\n');
+}
+
+/* Ends a line too, and adds those that belong to it. */
 static void put_totals(GString *text, const struct port *port)
 {
     const struct totals *totals = &port->totals;
@@ -52,6 +69,12 @@ static void put_totals(GString *text, const struct port *port)
         put(text, totals->relayed);
     }
     g_string_append_c(text, '\n');
+    for (unsigned i = 0; port->tracks && i < port->tracks->len; i++) {
+        const struct track *track = port->tracks->pdata[i];
+
+        if (track->counter == CTR_LINK_DOWNED && track->length)
+            format_downs(text, track);
+    }
 }
 
 static void format_port(GString *text, const struct port *port)

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "health/history.h"
 #include "model/text.h"
 
 /* Format 2 only added to it. */
@@ -13,6 +14,7 @@ enum { INSTANCE_NUMBER_MAX = 1 << 22 };
 struct cursor {
     const char *at;
     bool failed;
+    struct port *port; /* whose totals came last */
 };
 
 static bool take_word(struct cursor *cursor, const char *word)
@@ -78,6 +80,7 @@ static void take_totals(struct cursor *cursor, struct port *port)
 {
     struct totals *totals = &port->totals;
 
+    cursor->port = port;
     totals->known = (counter_set)take(cursor, COUNTERS_ALL);
     totals->wide = (counter_set)take(cursor, COUNTERS_ALL);
     totals->saturations = take(cursor, UINT64_MAX);
@@ -94,6 +97,33 @@ static void take_totals(struct cursor *cursor, struct port *port)
 static void parse_port(struct cursor *cursor, struct ledger *ledger)
 {
     take_totals(cursor, take_port(cursor, ledger));
+}
+
+/* A clock that has been set back must not put it in the future. */
+static int64_t take_past_time(struct cursor *cursor)
+{
+    int64_t age = g_get_real_time() - (int64_t)take(cursor, INT64_MAX);
+
+    return g_get_monotonic_time() - MAX(age, 0);
+}
+
+static void parse_downs(struct cursor *cursor, struct ledger *ledger)
+{
+    g_autofree char *name = take_name(cursor);
+    enum rule_id rule = rule_named(name);
+    struct track *track;
+
+    cursor->failed |= !cursor->port || rule == RULE_COUNT;
+    if (cursor->failed)
+        return;
+    track = history_add_track(cursor->port, rule, CTR_LINK_DOWNED);
+    while (*cursor->at == ' ' && track->length < G_N_ELEMENTS(track->rises)) {
+        struct rise *rise = &track->rises[track->length++];
+
+        rise->from = take_past_time(cursor);
+        rise->to = take_past_time(cursor);
+        rise->count = take(cursor, UINT64_MAX);
+    }
 }
 
 static struct device *take_device(struct cursor *cursor, struct ledger *ledger)
@@ -194,7 +224,7 @@ static bool parse_lines(struct ledger *ledger, const char *text, const char *end
         { "port", parse_port },     { "cable", parse_cable }, { "instance", parse_instance },
         { "node", parse_node },     { "far", parse_far_end }, { "device", parse_device },
         { "tally", parse_tally },   { "hw", parse_hw_name },  { "guid", parse_guid },
-        { "parked", parse_parked },
+        { "parked", parse_parked }, { "downs", parse_downs },
     };
     struct cursor cursor = { .at = text };
 

@@ -102,21 +102,24 @@ static struct track *find_track(const struct port *port, enum rule_id rule, unsi
     return NULL;
 }
 
+struct track *history_add_track(struct port *port, enum rule_id rule, enum counter_id counter)
+{
+    struct track *track = g_new(struct track, 1);
+
+    if (!port->tracks)
+        port->tracks = g_ptr_array_new_with_free_func(g_free);
+    *track = (struct track){ .rule = rule, .counter = counter };
+    g_ptr_array_add(port->tracks, track);
+    return track;
+}
+
 static void open_tracks(const struct rules *rules, struct port *port, unsigned counter,
                         int64_t from)
 {
-    for (enum rule_id id = 0; id < RULE_COUNT; id++) {
-        struct track *track;
-
-        if (!(rules->of[id].counters & COUNTER(counter)) || rules->of[id].is_off ||
-            find_track(port, id, counter))
-            continue;
-        if (!port->tracks)
-            port->tracks = g_ptr_array_new_with_free_func(g_free);
-        track = g_new(struct track, 1);
-        *track = (struct track){ .rule = id, .counter = counter, .step.from = from };
-        g_ptr_array_add(port->tracks, track);
-    }
+    for (enum rule_id id = 0; id < RULE_COUNT; id++)
+        if ((rules->of[id].counters & COUNTER(counter)) && !rules->of[id].is_off &&
+            !find_track(port, id, counter))
+            history_add_track(port, id, counter)->step.from = from;
 }
 
 /* A rule on several counters together gives one finding, under the first of them. */
@@ -169,8 +172,9 @@ static void follow_tracks(const struct rules *rules, struct port *port, counter_
 struct totals_change history_add_reading(const struct rules *rules, struct port *port,
                                          const struct reading *reading, bool proven)
 {
+    counter_set counters = reading->present & JUDGED & ~rules->suppressed;
     /* What a counter held at its first reading in this run happened at no known time. */
-    counter_set counters = reading->present & port->has_history & JUDGED & ~rules->suppressed;
+    counter_set timed = counters & port->has_history;
     int64_t from = port->totals.read_at[PART_ERRORS], now = reading->answered_at[PART_ERRORS];
     uint64_t before[COUNTER_COUNT];
     struct rise rises[COUNTER_COUNT];
@@ -180,14 +184,16 @@ struct totals_change history_add_reading(const struct rules *rules, struct port 
     change = port_add_reading(port, reading, proven);
     port->has_history |= reading->present;
     /* The time stays if it had no errors, or was overtaken. */
-    if (port->totals.read_at[PART_ERRORS] == from || (!(counters & change.rose) && !port->tracks))
+    if (port->totals.read_at[PART_ERRORS] == from || (!(timed & change.rose) && !port->tracks))
         return change;
     for_each_counter (id, counters) {
         /* Files are read one by one, as clients ask. */
         int64_t own_from =
             reading->from_files && port->files->read_at[id] > 0 ? port->files->read_at[id] : from;
 
-        rises[id] = (struct rise){ own_from, now, port->totals.total[id] - before[id] };
+        rises[id] =
+            (struct rise){ own_from, now,
+                           (timed & COUNTER(id)) ? port->totals.total[id] - before[id] : 0 };
         if (rises[id].count)
             open_tracks(rules, port, id, own_from);
     }

@@ -32,5 +32,8 @@ struct totals_change history_add_reading(const struct rules *rules, struct port 
                                          const struct reading *reading, bool proven);
 void history_reset(struct port *port, counter_set counters, counter_set zeroed);
 
+/* An empty one. Rises that are put into it are judged at the next reading. */
+struct track *history_add_track(struct port *port, enum rule_id rule, enum counter_id counter);
+
 /* Whether the rule holds, or has not yet been quiet for long enough. */
 bool track_is_finding(const struct rules *rules, const struct track *track, int64_t now);
