@@ -2,6 +2,7 @@
 import json
 import os
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -158,6 +159,23 @@ def test_an_agent_without_a_fabric_is_told_of_the_cleared_ports(fabric, start, e
     assert not clear("saved").stderr
     assert agent.values("health.port.level") == {"node1": 0, "node9": 0, "node10": 2}
     assert agent.values("port.total.errors.symbol") == {"node1": 0, "node9": 0, "node10": 3}
+
+
+@only_with_agent
+def test_a_second_clear_joins_one_that_is_under_way(fabric, pmcd, clear):
+    with ThreadPoolExecutor() as pool:
+        assert {result.stdout for result in pool.map(lambda _: clear(), range(4))} == {
+            "19 nodes cleared, 0 failed\n"}
+    # A node that ignores every Set gets all the tries that a clear has, and no more.
+    node = fabric.control.node(fabric["node9"][1])
+    node.traits, node.sets = Trait.IGNORES_SET, 0
+    fabric.control.add(fabric["node9"][1], SymbolErrorCounter=3)
+    fabric.control.fabric.latency_us = 100000
+    for sets in 1, 2:
+        pmcd.tool("pmstore", "infiniband.control.clear.nodes", hex(fabric["node9"].guid))
+        process.wait_for(lambda: node.sets >= sets, "a Set", pause=0.01)
+    process.wait_for(lambda: not pmcd.value("control.clear.pending"), "the clear")
+    assert node.sets == 3
 
 
 def test_what_keeps_it_from_beginning_clears_nothing(fabric, pmcd, clear):

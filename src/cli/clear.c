@@ -132,6 +132,14 @@ static void note_result(struct chosen *node, const struct end *end)
     node->port = g_str_equal(node->result, CLEAR_DONE) ? 0 : end->at.number;
 }
 
+static bool has_pending_result(const struct scene *scene)
+{
+    for (unsigned i = 0; i < scene->served->len; i++)
+        if (g_strcmp0(end_text(scene->served->pdata[i], FIELD_CLEAR_RESULT), CLEAR_PENDING) == 0)
+            return true;
+    return false;
+}
+
 static void clear(struct clearer *clearer, struct choice *choice)
 {
     g_autoptr(GArray) guids = g_array_new(FALSE, FALSE, sizeof(uint64_t));
@@ -145,8 +153,11 @@ static void clear(struct clearer *clearer, struct choice *choice)
         }
     }
     clearer->start(clearer, guids);
-    await_clears(clearer);
-    clearer->collect(clearer);
+    /* Another client may start a clear between the two steps. */
+    do {
+        await_clears(clearer);
+        clearer->collect(clearer);
+    } while (has_pending_result(clearer->scene));
     for (unsigned i = 0; i < clearer->scene->served->len; i++) {
         const struct end *end = clearer->scene->served->pdata[i];
         struct chosen *node = g_hash_table_lookup(choice->by_guid, &end->at.guid);

@@ -342,7 +342,9 @@ void monitor_clear(struct monitor *monitor, const GPtrArray *nodes)
         for (unsigned number = 1; number < node->ports->len; number++) {
             struct port *port = node->ports->pdata[number];
 
-            if (!port || !port->linked_on)
+            /* A second client joins a clear that is under way. */
+            if (!port || !port->linked_on ||
+                g_strcmp0(port_clear_result(port, now), CLEAR_PENDING) == 0)
                 continue;
             port->clear = g_renew(struct reset, port->clear, 1);
             *port->clear = (struct reset){ COUNTERS_ERRORS, DOMAIN_FABRIC, now + CLEAR_PATIENCE,

@@ -16,6 +16,12 @@ static bool awaits_clear(const struct seat *seat)
     return seat && seat->port->clear && seat->port->clear->result == -EINPROGRESS;
 }
 
+/* One that was asked for during a visit is left to the next. */
+static bool awaits_this_clear(const struct seat *seat)
+{
+    return awaits_clear(seat) && seat->port->clear->taken;
+}
+
 /* Ends the wait of the ports that cannot be reached. True if any other is waiting. */
 static bool take_seats(const struct endpoint *endpoint)
 {
@@ -161,7 +167,7 @@ static void conclude_seat(struct seat *seat, bool is_last_try)
         history_reset(seat->port, COUNTERS_ERRORS, fell);
         ticket = keeper_save_shortly(seat->endpoint->site->commons->keeper);
     }
-    if (awaits_clear(seat) && (!failure || is_last_try)) {
+    if (awaits_this_clear(seat) && (!failure || is_last_try)) {
         seat->port->clear->result = failure_errno(failure);
         seat->port->clear->ticket = ticket;
     }
@@ -173,16 +179,17 @@ static void conclude_seat(struct seat *seat, bool is_last_try)
 
 static void conclude(struct endpoint *endpoint)
 {
-    bool is_last_try = !endpoint->purges_left || endpoint->visit.failure, any_left = false;
+    enum failure failure = endpoint->visit.failure;
+    bool is_last_try = !endpoint->purges_left || failure, any_left = false;
 
     for (unsigned i = 0; i < endpoint->visiting->len; i++)
         conclude_seat(endpoint->visiting->pdata[i], is_last_try);
     for (unsigned number = 1; number < endpoint->seats->len; number++) {
         const struct seat *seat = endpoint->seats->pdata[number];
 
-        if (awaits_clear(seat) && is_last_try)
-            seat->port->clear->result = -EBUSY;
-        any_left |= awaits_clear(seat);
+        if (awaits_this_clear(seat) && is_last_try)
+            seat->port->clear->result = failure_errno(failure ? failure : FAILURE_CALLED_OFF);
+        any_left |= awaits_this_clear(seat);
     }
     keeper_save_shortly(endpoint->site->commons->keeper);
     if (any_left)
