@@ -58,6 +58,9 @@ def test_the_errors_of_every_node_and_nothing_else(fabric, pmcd, clear):
     if pmcd:
         fabric.control.add(wide, PortRcvErrors=500)
         assert pmcd.value("health.level") == 2
+    (fabric.directory / "saved").write_text(fabric.tool("ibnetdiscover"))
+    assert clear("-n", "-", launcher=["sh", "-c", 'exec "$@" <saved', "sh"]).stdout.endswith(
+        "\n19 nodes would be cleared, 0 would fail\n")
     assert clear("--dry-run").stdout.endswith("\n19 nodes would be cleared, 0 would fail\n")
     assert not any(fabric.control.node(port).sets for port in fabric.topology.ports())
 
@@ -176,6 +179,16 @@ def test_a_second_clear_joins_one_that_is_under_way(fabric, pmcd, clear):
         process.wait_for(lambda: node.sets >= sets, "a Set", pause=0.01)
     process.wait_for(lambda: not pmcd.value("control.clear.pending"), "the clear")
     assert node.sets == 3
+
+
+@only_with_agent
+def test_an_agent_that_dies_meanwhile_may_have_cleared_some(fabric, pmcd, clear):
+    fabric.control.fabric.latency_us = 50000
+    with ThreadPoolExecutor() as pool:
+        result = pool.submit(clear, status=1)
+        process.wait_for(lambda: fabric.control.node(fabric["node2"][1]).sets, "a Set", pause=0.01)
+        pmcd.kill()
+        assert "some nodes may have been cleared" in result.result().stderr
 
 
 def test_what_keeps_it_from_beginning_clears_nothing(fabric, pmcd, clear):

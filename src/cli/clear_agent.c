@@ -66,9 +66,13 @@ static void start(struct clearer *clearer, const GArray *nodes)
             fail("only root may clear, and only on the agent's own host");
         if (status == -EOPNOTSUPP)
             fail("PerfMgr is the source of this fabric's counters, and only it should clear them");
+        /* An agent that dies may have taken the store first. */
+        if (status != PM_ERR_BADSTORE) {
+            output_set_failure(EXIT_FAILURE);
+            output_set_aftermath("some nodes may have been cleared");
+        }
         if (status < 0)
-            fail("the agent would not clear (%s)%s", pmErrStr(status),
-                 i < NODES_PER_STORE ? "" : "; it has begun with some of the nodes");
+            fail("the agent would not clear (%s)", pmErrStr(status));
         g_string_truncate(text, 0);
     }
 }

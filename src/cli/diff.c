@@ -126,8 +126,7 @@ static int run(char **operands)
 {
     g_autoptr(GPtrArray) problems = g_ptr_array_new_with_free_func(g_free);
     struct table *table = table_new(columns, TABLE_ONCE);
-    struct topofile *file =
-        topofile_load(g_str_equal(operands[0], "-") ? "/dev/stdin" : operands[0], problems);
+    struct topofile *file = topofile_load(operands[0], problems);
     field_set needed = FIELD(FIELD_PEER_GUID) | FIELD(FIELD_PEER_PORT);
     struct feed *feed;
     int status;

@@ -11,6 +11,7 @@
 enum { USUAL_LINES = 24, USUAL_COLUMNS = 80 };
 
 static int failure = EXIT_FAILURE;
+static const char *aftermath;
 
 bool output_write(const char *text)
 {
@@ -71,6 +72,13 @@ void complain(const char *format, ...)
     va_end(arguments);
 }
 
+static void G_GNUC_NORETURN give_up(void)
+{
+    if (aftermath)
+        complain("%s", aftermath);
+    exit(failure);
+}
+
 void fail(const char *format, ...)
 {
     va_list arguments;
@@ -78,17 +86,22 @@ void fail(const char *format, ...)
     va_start(arguments, format);
     complain_with(format, arguments);
     va_end(arguments);
-    exit(failure);
+    give_up();
 }
 
 void fail_with_all(const GPtrArray *problems)
 {
     for (unsigned i = 0; i < problems->len; i++)
         complain("%s", (const char *)problems->pdata[i]);
-    exit(failure);
+    give_up();
 }
 
 void output_set_failure(int status)
 {
     failure = status;
+}
+
+void output_set_aftermath(const char *sentence)
+{
+    aftermath = sentence;
 }

@@ -19,6 +19,8 @@ void fail(const char *format, ...) G_GNUC_PRINTF(1, 2) __attribute__((noreturn))
 /* The same for each of some sentences. */
 void fail_with_all(const GPtrArray *problems) __attribute__((noreturn));
 void output_set_failure(int status);
+/* From now on, each failure ends with this sentence, which must stay valid. */
+void output_set_aftermath(const char *sentence);
 
 static inline const char *plural(unsigned count)
 {

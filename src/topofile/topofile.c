@@ -273,7 +273,7 @@ static char *read_text(const char *path, GError **error)
 struct topofile *topofile_load(const char *path, GPtrArray *problems)
 {
     g_autoptr(GError) error = NULL;
-    g_autofree char *text = read_text(path, &error);
+    g_autofree char *text = read_text(g_str_equal(path, "-") ? "/dev/stdin" : path, &error);
 
     if (text)
         return topofile_parse(text, path, problems);

@@ -35,7 +35,7 @@ struct topofile {
 
 /*
  * NULL if the file cannot be read, holds no topology or has a damaged record. `problems` then gets
- * sentences, to be freed, that name the line and the cause.
+ * sentences, to be freed, that name the line and the cause. The path "-" is standard input.
  */
 struct topofile *topofile_load(const char *path, GPtrArray *problems);
 /* The same for text in memory, which it cuts up. */
