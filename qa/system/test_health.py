@@ -1,7 +1,10 @@
 """health.*, from evidence that the fabric really gives."""
 import json
+import os
 import re
+import signal
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -267,6 +270,18 @@ def test_pmlogger_keeps_a_fault_for_errors_to_find_later(fabric, sweep):
     pmcd.stop()
     assert pick(rows("errors", "-a", pmcd.directory / "archive", status=2),
                 "node port peer counter") == [("leaf2", 2, "node10", "PortRcvErrors")]
+
+
+def test_an_archive_says_that_the_agent_died(fabric, start):
+    pmcd = start(fabric)
+    (pmcd.directory / "logged").write_text("log mandatory on 100 msec { infiniband.health }\n")
+    with ThreadPoolExecutor() as pool:
+        pool.submit(pmcd.tool, "pmlogger", "-c", "logged", "-T", "3s", "-l", "pmlogger.log", "dead")
+        wait_for((pmcd.directory / "dead.0").exists, "the archive")
+        time.sleep(1)
+        os.kill(pmcd.agent_pid, signal.SIGKILL)
+    found = rows("errors", "-a", pmcd.directory / "dead", status=3)
+    assert {row["reason"].split(" (")[0] for row in found} == {"the agent did not answer"}
 
 
 @pytest.mark.parametrize("text, cause", [

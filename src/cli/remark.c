@@ -210,9 +210,12 @@ void remarks_add_sample(struct remarks *remarks, const struct feed *feed)
 
     for (unsigned i = 0; (feed->fresh & feed->keys) && i < feed->scene.served->len; i++)
         worst = level_worse(worst, add_port(remarks, feed, feed->scene.served->pdata[i]));
-    if (feed->fault)
-        offer(remarks,
-              bare_remark(NULL, LEVEL_UNKNOWN, feed->time, "no_agent", pmErrStr(feed->fault)));
+    if (feed->fault) {
+        g_autofree char *reason =
+            g_strdup_printf("the agent did not answer (%s)", pmErrStr(feed->fault));
+
+        offer(remarks, bare_remark(NULL, LEVEL_UNKNOWN, feed->time, "no_agent", reason));
+    }
     /* An archive may have this level without those of the monitored ports. */
     if ((feed->fresh & feed->keys) && exceeds(feed, whole, FIELD_WHOLE_LEVEL, worst))
         offer(remarks,
