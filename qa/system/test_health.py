@@ -198,6 +198,13 @@ def test_silent_and_saturated_ports_are_never_ok_unless_the_settings_say_so(fabr
     assert ib("errors", "-h", pmcd.host, status=3).stdout.startswith("UNKNOWN: ")
 
 
+def test_ignored_ports_may_be_parted_by_spaces_or_semicolons(capture, start):
+    for name in "abcde":
+        sysfs.plug(capture.devices, name, "mlx5_core", port_files={"counters/link_downed": "N/A"})
+    pmcd = start(capture, settings="[health]\nignore = a:1 b:*; c:[1-2];d:1 , x e:1\n")
+    assert verdicts(pmcd, "port") == {"e:1": (UNKNOWN, "silent")}
+
+
 def test_the_advice_for_a_stuck_transmit_wait_works(fabric, sweep):
     port = fabric["leaf2"][3]
     fabric.control.add(port, PortXmitWait=2**32)
@@ -290,6 +297,7 @@ def test_an_archive_says_that_the_agent_died(fabric, start):
     ("[rule bad]\nlevel = off", "no such rule"), ("[rule silent]\nlevel = ok", "no such key"),
     ("[rule down]\nthreshold = 1", "no such key"), ("[rule flapping]\nwindow = 0", "a time"),
     ("[rule flapping]\nthreshold = nan", "a number"), ("[rule down]\nlevel = red", "or critical"),
+    ("[health]\nignore = one two", "between commas"), ("[health]\nignore = a HCA-1:1, b", ""),
     ("[Rule Flapping]\nWindow = 2 H\nthreshold = 1e1\nlevel = Warning", ""),
 ])
 def test_settings(pmdaib, tmp_path, text, cause):

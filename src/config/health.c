@@ -53,11 +53,18 @@ static char *set_suppressed(struct rules *rules, const char *value)
     return NULL;
 }
 
-/* Nodes' names have spaces, so only commas part these. */
+/* Nodes' names have spaces and semicolons, so those part globs only after a port's number. */
 static char *set_ignored(struct rules *rules, const char *value)
 {
+    g_autoptr(GRegex) after_port = g_regex_new("(:[][\\d*?!-]+)\"?[\\s;]+", 0, 0, NULL);
+    g_autofree char *list = g_regex_replace(after_port, value, -1, 0, "\\1,", 0, NULL);
+
     g_strfreev(rules->ignored);
-    rules->ignored = g_regex_split_simple("[\\s\"]*,[\\s\"]*|^\"|\"$", value, 0, 0);
+    rules->ignored = g_regex_split_simple("[\\s\"]*,[\\s\"]*|^\"|\"$", list ? list : value, 0, 0);
+    /* An instance's name has no spaces, and a node's name needs its port. */
+    for (char **glob = rules->ignored; *glob; glob++)
+        if (strpbrk(*glob, " \t") && !strpbrk(*glob, ":*?"))
+            return bad_value(*glob, "ports between commas, such as node1 HCA-1:1, mlx5_0:1");
     return NULL;
 }
 
