@@ -125,3 +125,17 @@ def test_only_root_on_the_unix_socket_may_store(fabric, start):
             assert "No permission" in result.stdout
     assert pmcd.value("control.hiwat", "ERR_SYM") == 32768
     assert fabric.control.node(fabric["node1"][1]).sets == 0
+
+
+def test_a_lost_set_never_passes_for_a_reset(fabric, start):
+    ports = {f"node{number}": fabric[f"node{number}"][1] for number in range(2, 17)}
+    for port in ports.values():
+        fabric.control.node(port).traits = Trait.WIDE_ERRORS
+        fabric.control.add(port, SymbolErrorCounter=5)
+    pmcd = start(fabric, list(ports))
+    wait_for(lambda: len(pmcd.values(SYMBOL)) == len(ports), "every port")
+    fabric.control.fabric.loss_percent = 20
+    done = [port for name, port in ports.items()
+            if not pmcd.store("control.reset", name, "errors").returncode]
+    fabric.control.fabric.loss_percent = 0
+    assert {fabric.perfquery(port)["SymbolErrorCounter"] for port in done} == {0}

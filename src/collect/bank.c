@@ -239,10 +239,12 @@ static void finish_reset(const struct order *order, enum failure failure, counte
 void bank_order_outcome(struct order *order, enum failure failure)
 {
     struct seat *seat = order->seat;
+    /* The narrow counters behind wide ones are not read back. */
+    bool needs_reply = order->counters & seat->endpoint->offer.from[PERF_WIDE] & COUNTERS_ERRORS;
     counter_set fell = 0;
 
     if (!failure && (!reading_shows_clear(&order->before, &seat->reading, order->counters, &fell) ||
-                     (!fell && order->unacknowledged)))
+                     ((!fell || needs_reply) && order->unacknowledged)))
         failure = order->unacknowledged ? FAILURE_SILENT : FAILURE_REFUSED;
     if (!failure) {
         seat->endpoint->site->commons->ledger->activity.clears++;
