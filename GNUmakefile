@@ -116,6 +116,6 @@ bench: packages-bench
 lint: packages-lint
 	@PYTHON=$(PYTHON) scripts/lint $(SOURCE_FLAGS) $(PLUGIN_FLAGS) $(WARNINGS)
 
-include qa/proof.mk
+-include qa/proof.mk
 
 -include $(wildcard $(BUILD)/obj/*/*/*.d)
