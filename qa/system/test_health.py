@@ -304,3 +304,13 @@ def test_settings(pmdaib, tmp_path, text, cause):
     (tmp_path / "settings").write_text(text)
     result = pmdaib("--check", "--settings", "settings")
     assert (result.returncode, cause in result.stderr) == (bool(cause), True)
+
+
+def test_saved_ports_are_not_silent_before_the_first_discovery(fabric, sweep):
+    pmcd = sweep(fabric)
+    pmcd.stop()
+    fabric.console(f"Unlink {fabric.host[1].id}")
+    pmcd.start()
+    wait_for(lambda: len(pmcd.values("control.fabric_reset")) == 36, "the saved ports")
+    assert not any(pmcd.fetch("health.fabric.port").values())
+    assert "the fabric has not been discovered" in pmcd.value("health.findings")

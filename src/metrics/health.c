@@ -17,22 +17,27 @@ static const struct census *census_of(struct view *view, enum domain domain)
     return &view->censuses[domain];
 }
 
-static void judge(const struct metric *metric, const void *subject, struct view *view,
+/* False for the saved ports of a fabric that is not discovered yet, which the host's finding
+ * covers. */
+static bool judge(const struct metric *metric, const void *subject, struct view *view,
                   struct judgement *judgement)
 {
     struct evidence evidence = evidence_of(view);
 
+    if (metric->domain == DOMAIN_FABRIC && !view->ledger->activity.discoveries)
+        return false;
     if (metric->domain == DOMAIN_MANAGER) {
         judge_manager(&evidence, subject, judgement);
-        return;
+        return true;
     }
     if (metric->domain != DOMAIN_NONE) {
         judge_port(&evidence, metric->domain, subject, judgement);
-        return;
+        return true;
     }
     census_of(view, DOMAIN_PORT);
     census_of(view, DOMAIN_FABRIC);
     judge_host(&evidence, view->censuses, judgement);
+    return true;
 }
 
 static bool read_level(const struct metric *metric, const void *subject, struct view *view,
@@ -40,8 +45,8 @@ static bool read_level(const struct metric *metric, const void *subject, struct 
 {
     struct judgement judgement;
 
-    judge(metric, subject, view, &judgement);
-    return metric_give_number(metric, judgement.level, value);
+    return judge(metric, subject, view, &judgement) &&
+           metric_give_number(metric, judgement.level, value);
 }
 
 static bool read_rule(const struct metric *metric, const void *subject, struct view *view,
@@ -49,8 +54,8 @@ static bool read_rule(const struct metric *metric, const void *subject, struct v
 {
     struct judgement judgement;
 
-    judge(metric, subject, view, &judgement);
-    return metric_give_text(judgement.count ? judgement.findings[0].rule->name : "none", value);
+    return judge(metric, subject, view, &judgement) &&
+           metric_give_text(judgement.count ? judgement.findings[0].rule->name : "none", value);
 }
 
 static bool read_reason(const struct metric *metric, const void *subject, struct view *view,
@@ -58,7 +63,8 @@ static bool read_reason(const struct metric *metric, const void *subject, struct
 {
     struct judgement judgement;
 
-    judge(metric, subject, view, &judgement);
+    if (!judge(metric, subject, view, &judgement))
+        return false;
     judgement_reason(&judgement, g_string_truncate(view->text, 0));
     return metric_give_text(view->text->str, value);
 }
@@ -68,7 +74,8 @@ static bool read_findings(const struct metric *metric, const void *subject, stru
 {
     struct judgement judgement;
 
-    judge(metric, subject, view, &judgement);
+    if (!judge(metric, subject, view, &judgement))
+        return false;
     judgement_json(&judgement, g_string_truncate(view->text, 0));
     return judgement.count && metric_give_text(view->text->str, value);
 }
