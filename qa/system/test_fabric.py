@@ -48,6 +48,7 @@ def test_every_linked_port_is_served_with_its_link_and_peer(odd, sweep, shimmed)
     def expected(fact):
         return {name: fact(port, *port.node.cables[port.number]) for name, port in ports.items()}
 
+    assert found.pop("fabric.port.last_peer") == {}
     assert all(set(values) == set(ports) for name, values in found.items() if "fabric" in name)
     assert all(found.values())
     for leaf, fact in {
@@ -249,7 +250,7 @@ def test_instances_and_totals_survive_a_restart_even_where_a_cable_is_out(fabric
 def test_the_settings_can_turn_it_on(fabric, start):
     pmcd = start(fabric, settings="[Fabric]\nenabled = True\nports = IBSIM0:1, mlx5_9:1\n")
     wait_for(lambda: len(pmcd.values(SYMBOL)) == 36, "the fabric")
-    assert "name mlx5_9:1 for the fabric, but this host has no such" in pmcd.log()
+    assert "through mlx5_9:1, but this host has no such" in pmcd.log()
 
 
 def test_without_the_flag_there_is_no_fabric(fabric, start):

@@ -35,7 +35,7 @@ static void publish(const struct site *site, struct manager *manager, bool is_pr
 {
     if (ledger_set_instance(site->commons->ledger, DOMAIN_MANAGER, manager->name,
                             is_present ? manager : NULL))
-        keeper_save_soon(site->commons->keeper);
+        keeper_save_now(site->commons->keeper);
     manager->is_expected &= is_present;
 }
 
