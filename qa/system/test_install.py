@@ -78,7 +78,7 @@ def sandbox(tmp_path, clone, capture):
 def test_install_and_remove_from_a_checkout(sandbox):
     output = sandbox(f"""
         fails serves
-        ./Install
+        ./Install 2>&1
         serves
         ./Install
         [ "$(line | wc -l)" -eq 1 ]
@@ -98,7 +98,7 @@ def test_install_and_remove_from_a_checkout(sandbox):
         ./Remove
     """)
     assert "[Ticks spent waiting to send (PortXmitWait)]" in output
-    assert "warnings" not in output
+    assert "warnings" not in output and "newhelp:" not in output
 
 
 def test_install_and_remove_after_make_install(sandbox):

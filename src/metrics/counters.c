@@ -45,7 +45,7 @@ static const struct leaf leaves[] = {
     { "out.errors.filter", 12, UNIT_PACKETS, C(XMIT_CONSTRAINT_ERRORS), "Outgoing packets refused",
       "Packets that a partition or raw-packet rule kept in. Check the partitions." },
     { "total.errors.filter", 13, UNIT_PACKETS, C(RCV_CONSTRAINT_ERRORS) | C(XMIT_CONSTRAINT_ERRORS),
-      "Packets refused either way", "The sum of in.errors.filter and out.errors.filter." },
+      "Packets refused", "The sum of in.errors.filter and out.errors.filter." },
     { "total.errors.link", 14, UNIT_EVENTS, C(LINK_DOWNED), "Times that the link went down",
       "One rise is usually a reboot at the far end. Repeated ones are a flapping link." },
     { "total.errors.recover", 15, UNIT_EVENTS, C(LINK_RECOVERIES), "Times that the link retrained",
