@@ -35,7 +35,8 @@ groups:
         expr: >-
           max by (hostname, instname, node_name, port, peer_name, peer_port)
           (infiniband_health_fabric_port_level) == 2
-        for: 1m
+        # Longer than a node takes to reboot.
+        for: 15m
         labels:
           severity: critical
         annotations:
