@@ -78,10 +78,12 @@ class Stage:
                                if account.counter is not LINK_DOWNED], self._chance)
 
     def _fetch_health(self) -> None:
-        found = self.pmcd.fetch("health.level", "health.port", "health.fabric")
+        found = self.pmcd.fetch("health.level", "health.port", "health.fabric",
+                                "sweep.discovery.count")
         counted = sum(int(values.get("", 0)) for name, values in found.items()
                       if name.startswith("health.fabric.count."))
-        if counted != len(found["health.fabric.port.level"]):
+        expected = counted if found["sweep.discovery.count"][""] else 0
+        if len(found["health.fabric.port.level"]) != expected:
             raise Mismatch(f"health counts {counted} ports, but has these: {found}")
 
     def _fetch_everything(self) -> None:

@@ -145,7 +145,9 @@ def test_cleared_totals_are_saved_by_then(fabric, pmcd, clear):
     process.wait_for(lambda: len(pmcd.values(SYMBOL)) == 36, "the sweep")
     assert set(pmcd.values(SYMBOL).values()) == {0}
     pmcd.state_file.with_suffix(".state.new").mkdir()
-    assert clear(status=1).stdout.count("cannot save its totals") == 19
+    fabric.control.add(fabric["node9"][1], SymbolErrorCounter=4)
+    assert "cannot save its totals" in clear(status=3).stderr
+    assert fabric.perfquery(fabric["node9"][1])["SymbolErrorCounter"] == 4
 
 
 @pytest.mark.parametrize("pmcd", ["by itself"], indirect=True)

@@ -66,6 +66,8 @@ static void start(struct clearer *clearer, const GArray *nodes)
             fail("only root may clear, and only on the agent's own host");
         if (status == -EOPNOTSUPP)
             fail("PerfMgr is the source of this fabric's counters, and only it should clear them");
+        if (status == -EIO && i < NODES_PER_STORE)
+            fail("the agent cannot save its totals, so it clears nothing; see its log");
         /* An agent that dies may have taken the store first. */
         if (status != PM_ERR_BADSTORE) {
             output_set_failure(EXIT_FAILURE);

@@ -250,13 +250,13 @@ static void await_resets(struct monitor *monitor, const GPtrArray *ports, int64_
 }
 
 /* Unless the zeroes can be saved, a restart would bring the old totals back. */
-static bool can_save(struct monitor *monitor)
+static enum save_state try_saving(struct monitor *monitor)
 {
     struct keeper *keeper = monitor->survey->commons.keeper;
     uint64_t ticket = keeper_save_now(keeper);
 
     keeper_wait(keeper, g_get_monotonic_time() + RESET_SAVE_PATIENCE);
-    return keeper_state(keeper, ticket) == SAVE_DONE;
+    return keeper_state(keeper, ticket);
 }
 
 static void reset_ports(struct monitor *monitor, enum domain domain, const GPtrArray *subjects,
@@ -322,7 +322,7 @@ void monitor_reset(struct monitor *monitor, enum domain domain, const GPtrArray 
 {
     for (unsigned i = 0; i < subjects->len; i++)
         results[i] = -EIO;
-    if (!can_save(monitor))
+    if (try_saving(monitor) != SAVE_DONE)
         return;
     /* The wait for the disk is not to be taken out of the wait for the ports. */
     monitor->entered_at = g_get_monotonic_time();
@@ -330,6 +330,12 @@ void monitor_reset(struct monitor *monitor, enum domain domain, const GPtrArray 
     if (domain == DOMAIN_PORT)
         reset_file_totals(monitor, subjects, counters, results);
     keeper_wait(monitor->survey->commons.keeper, g_get_monotonic_time() + RESET_SAVE_PATIENCE);
+}
+
+bool monitor_may_clear(struct monitor *monitor)
+{
+    /* A large fabric's clear comes in several stores, and its save may outlast the wait. */
+    return ledger_count_pending_clears(monitor->ledger) || try_saving(monitor) != SAVE_FAILED;
 }
 
 void monitor_clear(struct monitor *monitor, const GPtrArray *nodes)

@@ -44,5 +44,7 @@ struct horizons monitor_refresh(struct monitor *monitor, const struct fabric_nee
  */
 void monitor_reset(struct monitor *monitor, enum domain domain, const GPtrArray *subjects,
                    counter_set counters, int *results);
+/* False while the state file cannot be written. */
+bool monitor_may_clear(struct monitor *monitor);
 /* Starts to clear the error counters of nodes of the fabric. See ledger_clear_result(). */
 void monitor_clear(struct monitor *monitor, const GPtrArray *nodes);

@@ -198,11 +198,10 @@ static void apply_others(struct monitor *monitor, const GArray *changes)
     }
 }
 
-/* PerfMgr takes one counter's fall for a clear of them all, and would count the others twice. */
-static bool clears_anything(const GArray *changes)
+static bool has_store_from(const GArray *changes, enum store_kind least)
 {
     for (unsigned i = 0; i < changes->len; i++)
-        if (g_array_index(changes, struct change, i).metric->store >= STORE_RESET)
+        if (g_array_index(changes, struct change, i).metric->store >= least)
             return true;
     return false;
 }
@@ -222,8 +221,11 @@ int ib_store(struct monitor *monitor, const struct catalog *catalog, const pmdaR
     if (rights_of(pmda->e_context) != (CLIENT_IS_ROOT | CLIENT_IS_LOCAL))
         return PM_ERR_PERMISSION;
     error = parse_changes(monitor_enter(monitor), catalog, result, changes);
-    if (!error && monitor_settings(monitor)->uses_perfmgr && clears_anything(changes))
+    /* PerfMgr takes one counter's fall for a clear of them all, and would count the rest twice. */
+    if (!error && monitor_settings(monitor)->uses_perfmgr && has_store_from(changes, STORE_RESET))
         error = -EOPNOTSUPP;
+    if (!error && has_store_from(changes, STORE_CLEAR) && !monitor_may_clear(monitor))
+        error = -EIO;
     if (!error)
         error = apply_resets(monitor, changes);
     if (!error)
