@@ -40,8 +40,8 @@ class RigPort(ctypes.Structure):
 
 class RigNode(ctypes.Structure):
     _fields_ = [(name, ctypes.c_uint32) for name in (
-        "traits", "latency_us", "silent_ports", "first_port", "port_count", "gets", "sets", "smps",
-        "queries", "most_in_flight")]
+        "traits", "latency_us", "loss_percent", "silent_ports", "first_port", "port_count", "gets",
+        "sets", "smps", "queries", "most_in_flight")]
 
 
 class RigControl(ctypes.Structure):

@@ -94,7 +94,11 @@ class Fabric:
             {**self.environment(node or self.manager_node, shimmed), "RIG_COUNTED": "1",
              "OSM_TMP_DIR": str(self.directory), "OSM_CACHE_DIR": str(self.directory),
              **environment})
-        process.wait_for(lambda: until in self.log(log.name), "OpenSM", 1800)
+        manager = self._servers[name]
+        process.wait_for(lambda: until in self.log(log.name) or manager.poll() is not None,
+                         "OpenSM", 1800)
+        if until not in self.log(log.name):
+            raise RuntimeError("OpenSM has ended: " + self.log(f"{name}.out"))
 
     def start_plugged_manager(self, run_directory: Path, options: str = "",
                               shimmed: bool = False) -> None:

@@ -14,6 +14,7 @@ from qa.rig.process import wait_for
 from qa.rig.topology import Topology, fat_tree
 
 from .test_adapters import devices_of, plug_twin
+from .test_faults import timed
 
 SYMBOL = "fabric.port.total.errors.symbol"
 SENT = "fabric.port.out.bytes"
@@ -147,6 +148,19 @@ def test_20_percent_of_the_mads_are_lost(new_fabric, sweep):
         counts.append(timed_count(pmcd))
         wait_for(lambda: pmcd.value(SYMBOL, port.instance) == count, "the error", seconds=5)
     assert sum(counts) >= 0.9 * 5 * 1280
+
+
+def test_a_port_made_late_by_lost_mads_has_no_value_rather_than_its_last(new_fabric, sweep):
+    fabric = new_fabric(fat_tree(16, 32, 8))
+    pmcd, lossy = sweep(fabric), fabric["leaf9"]
+    fabric.control.node(lossy[0]).loss_percent = 40
+    counts = []
+    for _ in range(4):
+        time.sleep(1.5)
+        found, seconds = timed(pmcd.fetch, SYMBOL, "fabric.port.sample_age")
+        assert max(found["fabric.port.sample_age"][name] for name in found[SYMBOL]) < seconds
+        counts.append(len(found[SYMBOL]))
+    assert 1280 - lossy.port_count <= min(counts) < 1280
 
 
 def test_a_partial_discovery_removes_nothing(tree, sweep):

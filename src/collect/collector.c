@@ -152,8 +152,10 @@ static void exchange(struct collector *collector, int64_t now)
     activity->mads += counts.sent;
     activity->timeouts += counts.timeouts;
     activity->retries += counts.retries;
-    for (unsigned pace = 0; pace < MAD_PACE_COUNT; pace++)
+    for (unsigned pace = 0; pace < MAD_PACE_COUNT; pace++) {
         site->answered_at[pace] = mad_engine_answered_at(site->engine, pace);
+        site->is_behind[pace] = mad_engine_is_behind(site->engine, pace);
+    }
     if (!present) {
         leave_for_device(collector, now);
         fault_report("%s: the device has gone; the port will be opened again", site->name);
@@ -321,9 +323,9 @@ bool collector_is_sweeping(const struct collector *collector, enum mad_pace pace
            (pace == MAD_BULK && collector->fabric && fabric_is_sweeping(collector->fabric));
 }
 
-bool collector_has_backlog(const struct collector *collector, enum mad_pace pace, int64_t now)
+enum backlog collector_backlog(const struct collector *collector, enum mad_pace pace, int64_t now)
 {
     if (pace == MAD_PROMPT)
-        return sweep_has_backlog(&collector->plan.sweep, collector->site, now);
-    return collector->fabric && fabric_has_backlog(collector->fabric, now);
+        return sweep_backlog(&collector->plan.sweep, collector->site, now);
+    return collector->fabric ? fabric_backlog(collector->fabric, now) : BACKLOG_NONE;
 }

@@ -25,8 +25,8 @@ void collector_post(struct collector *collector, const struct fabric_needs *fabr
                     int64_t since, int64_t deadline);
 /* Whether those of this pace or a quicker one are worth waiting for. Their end is broadcast. */
 bool collector_is_sweeping(const struct collector *collector, enum mad_pace pace);
-/* Whether the watches, or the fabric, are too many to be read in time. */
-bool collector_has_backlog(const struct collector *collector, enum mad_pace pace, int64_t now);
+/* Of the watches, or of the fabric. */
+enum backlog collector_backlog(const struct collector *collector, enum mad_pace pace, int64_t now);
 /* Has it look at the ledger's suspects. */
 void collector_wake(struct collector *collector);
 /* Asks the thread to end, without waiting for it. It sends nothing new from then on. */

@@ -19,6 +19,9 @@ static inline void commons_allow_for_perfmgr(const struct commons *commons, stru
 {
     int64_t age = SECONDS(commons->ledger->plugin.perfmgr_period) * 5 / 2 + SECONDS(5);
 
-    for (unsigned part = 0; commons->settings.uses_perfmgr && part < PART_COUNT; part++)
+    if (!commons->settings.uses_perfmgr)
+        return;
+    horizon->timely_since = 0;
+    for (unsigned part = 0; part < PART_COUNT; part++)
         horizon->since[part] = MAX(1, g_get_monotonic_time() - age);
 }

@@ -7,6 +7,8 @@
 /* A node that is known to be quick gets a lost MAD again well before its timeout. */
 #define RESEND_MIN MILLISECONDS(12) /* more than one tick of any kernel's clock */
 #define SET_PATIENCE MILLISECONDS(100)
+/* For all its counters. A sweep waits at least as long for its stragglers. */
+#define SLOW_NODE MILLISECONDS(100)
 
 static void finish(struct endpoint *endpoint)
 {
@@ -76,6 +78,14 @@ void visit_fail_for(struct endpoint *endpoint, const struct mad_reply *reply, co
     visit_report(endpoint, reply, question);
 }
 
+/* Lost MADs do not lengthen the shortest one, so they do not make a node slow. */
+static void note_shortest_round_trip(struct endpoint *endpoint, int64_t took)
+{
+    endpoint->visit.round_trip = took;
+    endpoint->node->is_slow =
+        took * PERF_ATTRIBUTE_COUNT * endpoint->identity.port_count > SLOW_NODE;
+}
+
 static void on_done(struct mad_request *request, const struct mad_reply *reply)
 {
     struct errand *errand = request->owner;
@@ -85,7 +95,7 @@ static void on_done(struct mad_request *request, const struct mad_reply *reply)
         int64_t took = reply->at - reply->asked_at + 1;
 
         if (!endpoint->visit.answered_at || took < endpoint->visit.round_trip)
-            endpoint->visit.round_trip = took;
+            note_shortest_round_trip(endpoint, took);
         endpoint->visit.answered_at = reply->at;
     }
     endpoint->visit.outstanding--;

@@ -195,7 +195,7 @@ static void record_sweep(struct fabric *fabric)
         fabric->opened_at;
 }
 
-/* One slow switch must not make the whole fabric late. Its ports keep their last readings. */
+/* One slow switch must not make the whole fabric late. */
 static bool has_only_stragglers(struct fabric *fabric, int64_t now)
 {
     if (!fabric->mostly_done_at && fabric->site->unvisited[MAD_BULK] <= fabric->asked / 10)
@@ -293,8 +293,9 @@ bool fabric_is_sweeping(const struct fabric *fabric)
     return fabric->next_deadline || sweep_is_awaited(&fabric->sweep);
 }
 
-bool fabric_has_backlog(const struct fabric *fabric, int64_t now)
+enum backlog fabric_backlog(const struct fabric *fabric, int64_t now)
 {
-    return fabric->too_late || fabric->trailing || fabric->next_deadline ||
-           sweep_has_backlog(&fabric->sweep, fabric->site, now);
+    if (fabric->too_late || fabric->next_deadline)
+        return BACKLOG_GENERAL;
+    return fabric->trailing ? BACKLOG_STRAGGLERS : sweep_backlog(&fabric->sweep, fabric->site, now);
 }

@@ -21,5 +21,4 @@ int64_t fabric_review(struct fabric *fabric, int64_t now);
 void fabric_post(struct fabric *fabric, const struct fabric_needs *needs, int64_t deadline);
 /* Whether the posted sweep can end in time, and has not yet. */
 bool fabric_is_sweeping(const struct fabric *fabric);
-/* Whether the client must make do with earlier readings. */
-bool fabric_has_backlog(const struct fabric *fabric, int64_t now);
+enum backlog fabric_backlog(const struct fabric *fabric, int64_t now);

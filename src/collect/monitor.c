@@ -101,28 +101,37 @@ static bool is_sweeping(const struct monitor *monitor, enum mad_pace pace)
     return false;
 }
 
-static bool has_backlog(const struct monitor *monitor, enum mad_pace pace, int64_t now)
+static enum backlog worst_backlog(const struct monitor *monitor, enum mad_pace pace, int64_t now)
 {
     const GPtrArray *collectors = monitor->survey->roster->collectors;
+    enum backlog worst = BACKLOG_NONE;
 
-    for (unsigned i = 0; i < collectors->len; i++)
-        if (collector_has_backlog(collectors->pdata[i], pace, now))
-            return true;
-    return false;
+    for (unsigned i = 0; i < collectors->len; i++) {
+        enum backlog backlog = collector_backlog(collectors->pdata[i], pace, now);
+
+        worst = MAX(worst, backlog);
+    }
+    return worst;
 }
 
 static struct horizons horizons_now(const struct monitor *monitor)
 {
     int64_t now = g_get_monotonic_time();
+    enum backlog of_ports = worst_backlog(monitor, MAD_PROMPT, now);
+    enum backlog of_fabric = worst_backlog(monitor, MAD_BULK, now);
     struct horizons horizons = {
-        horizon_at(has_backlog(monitor, MAD_PROMPT, now) ? now - BACKLOG_AGE : monitor->entered_at),
+        horizon_at(of_ports ? now - BACKLOG_AGE : monitor->entered_at),
         horizon_at(now - PATROL_AGE),
     };
 
     /* A fabric's links and names are the patrol's business; only its counters are a fetch's. */
-    if (!has_backlog(monitor, MAD_BULK, now))
+    if (!of_fabric)
         horizons.fabric.since[FACET_DATA] = horizons.fabric.since[FACET_ERRORS] =
             monitor->entered_at;
+    if (of_ports == BACKLOG_STRAGGLERS)
+        horizons.ports.timely_since = monitor->entered_at;
+    if (of_fabric == BACKLOG_STRAGGLERS)
+        horizons.fabric.timely_since = monitor->entered_at;
     commons_allow_for_perfmgr(&monitor->survey->commons, &horizons.ports);
     commons_allow_for_perfmgr(&monitor->survey->commons, &horizons.fabric);
     return horizons;

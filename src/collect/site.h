@@ -27,6 +27,13 @@ enum failure {
 /* 0 or -errno, as a client is told of it. */
 int failure_errno(enum failure failure);
 
+/* Which ports a fetch has had to leave unread, from fewest to most. */
+enum backlog {
+    BACKLOG_NONE,       /* only the silent ones */
+    BACKLOG_STRAGGLERS, /* those of slow nodes, or whose MADs were lost */
+    BACKLOG_GENERAL,    /* any, since there are too many */
+};
+
 /* A port, as one site sees it. */
 struct seat {
     struct endpoint *endpoint;
@@ -154,6 +161,7 @@ struct site {
     int64_t saving_at;                  /* when the first of those began to wait */
     /* Guarded by the ledger's lock. */
     int64_t answered_at[MAD_PACE_COUNT];
+    bool is_behind[MAD_PACE_COUNT];
     bool reaches_fabric, said_down;
     bool has_seen_all; /* in some discovery, so that a node it had not seen is new */
     bool has_evidence; /* that the fabric is no longer as it was discovered */

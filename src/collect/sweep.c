@@ -82,7 +82,9 @@ int64_t sweep_review(struct sweep *sweep, const struct site *site, int64_t now)
     return now;
 }
 
-bool sweep_has_backlog(const struct sweep *sweep, const struct site *site, int64_t now)
+enum backlog sweep_backlog(const struct sweep *sweep, const struct site *site, int64_t now)
 {
-    return sweep_is_awaited(sweep) && now - site->answered_at[sweep->pace] < BACKLOG_GAP;
+    if (!sweep_is_awaited(sweep) || now - site->answered_at[sweep->pace] >= BACKLOG_GAP)
+        return BACKLOG_NONE;
+    return site->is_behind[sweep->pace] ? BACKLOG_GENERAL : BACKLOG_STRAGGLERS;
 }

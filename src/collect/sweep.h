@@ -29,5 +29,5 @@ static inline bool sweep_is_awaited(const struct sweep *sweep)
     return sweep->open && sweep->deadline;
 }
 
-/* Whether it is unfinished only because it is large: replies are still coming. */
-bool sweep_has_backlog(const struct sweep *sweep, const struct site *site, int64_t now);
+/* There is none unless replies are still coming. */
+enum backlog sweep_backlog(const struct sweep *sweep, const struct site *site, int64_t now);

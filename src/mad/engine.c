@@ -378,6 +378,17 @@ enum mad_load mad_engine_load(const struct mad_engine *engine, enum mad_pace pac
     return engine->late_of[pace] ? MAD_LINGERING : MAD_IDLE;
 }
 
+bool mad_engine_is_behind(const struct mad_engine *engine, enum mad_pace pace)
+{
+    for (unsigned lane = 0; lane < LANE_PROBE; lane++)
+        if (engine->queued[pace][lane].length && engine->queued[pace][lane].length +
+                                                         engine->live_in[MAD_PROMPT][lane] +
+                                                         engine->live_in[MAD_BULK][lane] >
+                                                     lane_windows[lane])
+            return true;
+    return false;
+}
+
 int64_t mad_engine_youngest(const struct mad_engine *engine, enum mad_pace pace, bool probes)
 {
     const GQueue *queues[] = { &engine->live, &engine->late };

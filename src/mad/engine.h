@@ -85,6 +85,8 @@ void mad_engine_submit(struct mad_engine *engine, struct mad_request *request);
  */
 bool mad_engine_run(struct mad_engine *engine, int wait_ms);
 enum mad_load mad_engine_load(const struct mad_engine *engine, enum mad_pace pace);
+/* Whether requests wait for room in the window. */
+bool mad_engine_is_behind(const struct mad_engine *engine, enum mad_pace pace);
 /* When the youngest pending probe, or other request, was first sent; 0 if there is none. */
 int64_t mad_engine_youngest(const struct mad_engine *engine, enum mad_pace pace, bool probes);
 /* When the last reply came. */

@@ -97,7 +97,7 @@ static bool read_port(const struct metric *metric, const void *subject, struct v
 {
     const struct port *port = subject_port(metric->domain, subject);
 
-    return port && port_has_counters(port, metric->counters, view_horizon(view, metric)) &&
+    return port && port_has_timely_counters(port, metric->counters, view_horizon(view, metric)) &&
            metric_give_number(metric, totals_sum(&port->totals, metric->counters), value);
 }
 
@@ -109,7 +109,7 @@ static bool read_far_end(const struct metric *metric, const void *subject, struc
 
     /* No metric could say that the far end is saturated, so it would pass for a quiet link. */
     return peer && port_follows(port, peer) &&
-           port_has_counters(peer, metric->counters, &view->ports) &&
+           port_has_timely_counters(peer, metric->counters, &view->ports) &&
            !(peer->totals.saturated & metric->counters) &&
            metric_give_number(metric, port_far_end_sum(port, metric->counters), value);
 }

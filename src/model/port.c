@@ -125,6 +125,18 @@ bool port_has_counters(const struct port *port, counter_set counters, const stru
            port_is_fresh(port, facets_of_counters(counters), horizon);
 }
 
+bool port_has_timely_counters(const struct port *port, counter_set counters,
+                              const struct horizon *horizon)
+{
+    struct horizon timely;
+
+    if (!horizon->timely_since || port->node->is_slow)
+        return port_has_counters(port, counters, horizon);
+    timely = *horizon;
+    timely.since[FACET_DATA] = timely.since[FACET_ERRORS] = horizon->timely_since;
+    return port_has_counters(port, counters, &timely);
+}
+
 counter_set port_fresh_counters(const struct port *port, const struct horizon *horizon)
 {
     counter_set fresh = fresh_from_files(port, COUNTERS_ALL, horizon);
@@ -313,7 +325,7 @@ bool node_sum(const struct node *node, counter_set counters, const struct horizo
     *sum = (struct switch_sum){ 0 };
     for (unsigned number = 1; number <= node->port_count; number++) {
         const struct port *port = node_find_port(node, number);
-        bool fresh = port && port_has_counters(port, counters, horizon);
+        bool fresh = port && port_has_timely_counters(port, counters, horizon);
 
         /* A port that the switch disowns, such as half of an unsplit one, counts nothing more. */
         if (!fresh && !(port && port->refuses_counters))

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <glib.h>
+#include <stdatomic.h>
 
 #include "model/link.h"
 #include "model/totals.h"
@@ -36,15 +37,16 @@ typedef unsigned facet_set;
 struct node {
     uint64_t guid;
     uint8_t type, port_count;
-    uint16_t lid;       /* of a switch */
-    bool is_device;     /* is known by a local device's name, not by its GUID */
-    bool published;     /* as an instance of the switch domain */
-    bool in_fabric;     /* a discovery has found it */
-    bool is_present;    /* in the last one, or as a device of this host */
-    bool skipped;       /* the current fetch leaves this switch out */
-    int64_t claimed_at; /* when a collector last undertook to read the whole switch */
-    char *name;         /* printable; NULL until known */
-    GPtrArray *ports;   /* by number; NULL where unknown */
+    uint16_t lid;        /* of a switch */
+    bool is_device;      /* is known by a local device's name, not by its GUID */
+    bool published;      /* as an instance of the switch domain */
+    bool in_fabric;      /* a discovery has found it */
+    bool is_present;     /* in the last one, or as a device of this host */
+    bool skipped;        /* the current fetch leaves this switch out */
+    atomic_bool is_slow; /* too slow for all its ports to be read within each fetch */
+    int64_t claimed_at;  /* when a collector last undertook to read the whole switch */
+    char *name;          /* printable; NULL until known */
+    GPtrArray *ports;    /* by number; NULL where unknown */
 };
 
 /* The data counters of the far end of a cable, carried over when the cable moves. */
@@ -110,7 +112,8 @@ struct port {
 /* How old a reading may be and still be served. */
 struct horizon {
     int64_t since[FACET_COUNT];
-    bool takes_any_file; /* else only as its device allows */
+    int64_t timely_since; /* for totals, unless their node is slow; 0 if since[] is enough */
+    bool takes_any_file;  /* else only as its device allows */
 };
 
 /* The same time for every facet. */
@@ -134,6 +137,9 @@ bool port_is_fresh(const struct port *port, facet_set facets, const struct horiz
 /* Whether these totals are known and fresh. */
 bool port_has_counters(const struct port *port, counter_set counters,
                        const struct horizon *horizon);
+/* And fit for a client's rates: an earlier reading would make a late port look idle. */
+bool port_has_timely_counters(const struct port *port, counter_set counters,
+                              const struct horizon *horizon);
 /* The totals that are known and fresh, from either source. */
 counter_set port_fresh_counters(const struct port *port, const struct horizon *horizon);
 /* The peer, if the port has just shown that its cable is still in place; else NULL. */

@@ -30,6 +30,7 @@ struct rig_port {
 struct rig_node {
     uint32_t traits;
     uint32_t latency_us;   /* 0 for the fabric's */
+    uint32_t loss_percent; /* likewise */
     uint32_t silent_ports; /* a bit for each port whose counters never come */
     uint32_t first_port;   /* index of its port 0 in ports[]; 0 if it has no added counts */
     uint32_t port_count;   /* if it has them */

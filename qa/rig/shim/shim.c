@@ -160,12 +160,13 @@ static bool is_lost(const struct flight *flight)
 {
     const struct packet *request = &flight->request;
     uint32_t traits = node_of(flight)->traits;
+    uint32_t loss = node_of(flight)->loss_percent ?: control->loss_percent;
     unsigned port = request->mad[CLASS] == CLASS_PERF ? request->mad[PORT_SELECT] : 0;
 
     return (traits & RIG_SILENT) || (port < 32 && (node_of(flight)->silent_ports >> port & 1)) ||
            ((traits & RIG_DROPS_SET) && request->mad[METHOD] == 2) ||
            ((traits & RIG_DROPS_SMP) && !request->umad.addr.qpn) ||
-           (control->loss_percent && (uint32_t)random() % 100 < control->loss_percent);
+           (loss && (uint32_t)random() % 100 < loss);
 }
 
 static void forward(struct flight *flight)
