@@ -9,13 +9,13 @@
 
 struct cell_text cell_of_number(enum cell_kind kind, uint64_t number, bool for_people)
 {
+    uint64_t guid = GUINT64_TO_BE(number);
     struct cell_text cell;
 
     if (kind == CELL_GUID)
-        snprintf(cell.text, sizeof(cell.text), GUID_FORMAT, number);
+        text_put_hex(cell.text, (const uint8_t *)&guid, sizeof(guid));
     else
-        snprintf(cell.text, sizeof(cell.text), "%" G_GUINT64_FORMAT "%s", number,
-                 kind == CELL_LANES && for_people ? "x" : "");
+        stpcpy(text_put_decimal(cell.text, number), kind == CELL_LANES && for_people ? "x" : "");
     return cell;
 }
 

@@ -11,8 +11,8 @@
 enum { GAP = 2, RATE_WIDTH = 9 };
 
 struct cell {
-    const char *text; /* NULL if unknown */
-    unsigned width;
+    const char *text;     /* NULL if unknown */
+    unsigned size, width; /* in bytes, and in columns */
     enum level level;
 };
 
@@ -73,18 +73,20 @@ static bool is_written(const struct column *column)
     return (table_is_for_people() ? column->heading : column->key) != NULL;
 }
 
-static void add_cell(struct table *table, const char *text, unsigned width)
+static void add_cell(struct table *table, const char *text, unsigned size, unsigned width)
 {
-    struct cell cell = { text ? g_string_chunk_insert(table->texts, text) : NULL, width, LEVEL_OK };
+    struct cell cell = { text ? g_string_chunk_insert_len(table->texts, text, size) : NULL, size,
+                         width, LEVEL_OK };
 
     g_array_append_val(table->cells, cell);
     table->widths[table->next_column] = MAX(table->widths[table->next_column], width);
-    table->next_column = (table->next_column + 1) % table->column_count;
+    if (++table->next_column == table->column_count)
+        table->next_column = 0;
 }
 
 void table_blank(struct table *table)
 {
-    add_cell(table, NULL, 0);
+    add_cell(table, NULL, 0, 0);
 }
 
 /* The end of as much of the text as fits into *width columns, which it sets to those taken. */
@@ -104,31 +106,25 @@ static const char *fit(const char *text, unsigned *width)
     return text;
 }
 
-/* Most text is, and is then spared the copy. */
-static bool is_plain(const char *text)
-{
-    const char *at = text;
-
-    while (g_ascii_isprint(*at))
-        at++;
-    return !*at && text[0] != ' ';
-}
-
 void table_text(struct table *table, const char *text)
 {
     g_autofree char *printable = NULL;
+    unsigned plain = 0, width = G_MAXINT;
 
     if (!text || !is_written(&table->columns[table->next_column])) {
         table_blank(table);
-    } else if (is_plain(text)) {
-        add_cell(table, text, (unsigned)strlen(text));
-    } else {
-        unsigned width = G_MAXINT;
-
-        printable = text_printable(text, G_MAXINT);
-        fit(printable, &width);
-        add_cell(table, printable, width);
+        return;
     }
+    while (g_ascii_isprint(text[plain]))
+        plain++;
+    /* Most text is plain throughout, and is spared the copy. */
+    if (!text[plain] && text[0] != ' ') {
+        add_cell(table, text, plain, plain);
+        return;
+    }
+    printable = text_printable(text, G_MAXINT);
+    fit(printable, &width);
+    add_cell(table, printable, (unsigned)strlen(printable), width);
 }
 
 void table_number(struct table *table, uint64_t number)
@@ -197,21 +193,31 @@ static void end_line(const struct table *table, GString *out)
     g_string_append(out, table->style == TABLE_SCREEN ? "\n\033[K" : "\n");
 }
 
-static void write_cell(const char *text, const char *end, const char *colour, size_t indent,
-                       GString *out)
+static void write_cell(struct cell cell, const char *colour, size_t indent, GString *out)
 {
-    g_string_set_size(out, out->len + indent);
-    memset(out->str + out->len - indent, ' ', indent);
-    g_string_append(out, colour ? colour : "");
-    g_string_append_len(out, text, end ? end - text : -1);
-    g_string_append(out, colour ? "\033[0m" : "");
+    size_t start = out->len;
+
+    g_string_set_size(out, start + indent + cell.size);
+    memset(out->str + start, ' ', indent);
+    memcpy(out->str + start + indent, cell.text, cell.size);
+    if (colour) {
+        g_string_insert(out, (gssize)(start + indent), colour);
+        g_string_append(out, "\033[0m");
+    }
+}
+
+static struct cell cell_cut_to(const char *text, unsigned width)
+{
+    const char *end = fit(text, &width);
+
+    return (struct cell){ text, (unsigned)(end - text), width, LEVEL_OK };
 }
 
 static struct cell cell_shown(const struct table *table, const struct cell *row, unsigned i)
 {
-    const char *text = row ? "-" : table->columns[i].heading;
-
-    return row && row[i].text ? row[i] : (struct cell){ text, (unsigned)strlen(text), LEVEL_OK };
+    if (!row)
+        return cell_cut_to(table->columns[i].heading, G_MAXINT);
+    return row[i].text ? row[i] : (struct cell){ "-", 1, 1, LEVEL_OK };
 }
 
 /* The headings, if there is no row. At the limit, text is cut and numbers are left out. */
@@ -224,7 +230,7 @@ static void write_line(const struct table *table, const struct cell *row, unsign
     for (unsigned i = 0; i < table->column_count && start < limit; i++) {
         bool is_number = table->columns[i].kind >= CELL_NUMBER;
         unsigned stop = start + table->widths[i], at;
-        const char *end = NULL, *colour;
+        const char *colour;
         struct cell cell;
 
         if (!table->widths[i])
@@ -232,13 +238,11 @@ static void write_line(const struct table *table, const struct cell *row, unsign
         if (stop > limit && is_number)
             break;
         cell = cell_shown(table, row, i);
-        if (stop > limit) {
-            cell.width = limit - start;
-            end = fit(cell.text, &cell.width);
-        }
-        at = is_number ? stop - cell.width : start;
         colour = row ? colours[cell.level] : "\033[1m";
-        write_cell(cell.text, end, table->has_colour ? colour : NULL, at - reached, out);
+        if (stop > limit)
+            cell = cell_cut_to(cell.text, limit - start);
+        at = is_number ? stop - cell.width : start;
+        write_cell(cell, table->has_colour ? colour : NULL, at - reached, out);
         reached = at + cell.width;
         start = stop + GAP;
     }
@@ -255,9 +259,7 @@ static void write_text(struct table *table, GString *out)
     if (table->style == TABLE_FRAMES && table->has_printed)
         end_line(table, out);
     if (table->caption) {
-        unsigned width = limit;
-
-        write_cell(table->caption, fit(table->caption, &width), NULL, 0, out);
+        write_cell(cell_cut_to(table->caption, limit), NULL, 0, out);
         end_line(table, out);
     }
     if (table->cells->len && (table->style != TABLE_LOG || !table->has_printed))

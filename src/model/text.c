@@ -65,3 +65,28 @@ bool text_to_seconds(const char *text, uint64_t max, uint64_t *seconds)
         }
     return false;
 }
+
+char *text_put_hex(char *text, const uint8_t *bytes, size_t size)
+{
+    static const char digits[] = "0123456789abcdef";
+
+    text = stpcpy(text, "0x");
+    for (size_t i = 0; i < size; i++) {
+        *text++ = digits[bytes[i] >> 4];
+        *text++ = digits[bytes[i] & 15];
+    }
+    *text = '\0';
+    return text;
+}
+
+char *text_put_decimal(char *text, uint64_t number)
+{
+    char *end = text + 1;
+
+    for (uint64_t rest = number / 10; rest; rest /= 10)
+        end++;
+    *end = '\0';
+    for (char *at = end; at > text; number /= 10)
+        *--at = (char)('0' + number % 10);
+    return end;
+}

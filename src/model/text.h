@@ -19,3 +19,10 @@ bool text_to_number(const char *text, uint64_t min, uint64_t max, uint64_t *numb
 bool text_to_integer(const char *text, uint64_t min, uint64_t max, uint64_t *number);
 /* Reads a whole number of seconds, or with a unit: 90, 90s, 5m, 24 h, 7d. */
 bool text_to_seconds(const char *text, uint64_t max, uint64_t *seconds);
+
+/*
+ * For tables, where printf() would take most of the time. Each returns the end of what it wrote,
+ * which has a NUL. Hex starts with 0x, and has two digits for each byte.
+ */
+char *text_put_hex(char *text, const uint8_t *bytes, size_t size);
+char *text_put_decimal(char *text, uint64_t number);

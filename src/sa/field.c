@@ -5,6 +5,7 @@
 
 #include "mad/wire.h"
 #include "model/link.h"
+#include "model/text.h"
 
 enum { PORTS_PER_MASK = 16 };
 
@@ -30,15 +31,6 @@ static double gbps_of_rate(uint64_t code)
     };
 
     return code < G_N_ELEMENTS(rates) ? rates[code] : 0;
-}
-
-/* A table of nodes is mostly GUIDs, and printf() would take most of the time. */
-static void write_hex(const uint8_t *bytes, size_t size, char *text)
-{
-    text = stpcpy(text, "0x");
-    for (size_t i = 0; i < 2 * size; i++)
-        *text++ = "0123456789abcdef"[bytes[i / 2] >> (i % 2 ? 0 : 4) & 15];
-    *text = '\0';
 }
 
 /* The bits above the mask say which sixteen ports it stands for. */
@@ -75,7 +67,7 @@ bool sa_field_read(const struct sa_field *field, const struct sa_row *row, struc
         return value->gbps > 0;
     case SA_HEX:
         wire_put(bytes, size, number);
-        write_hex(bytes, size, value->text);
+        text_put_hex(value->text, bytes, size);
         break;
     case SA_WORD:
         word = field->word((unsigned)number);
@@ -89,7 +81,7 @@ bool sa_field_read(const struct sa_field *field, const struct sa_row *row, struc
         memcpy(value->text, at, size);
         break;
     case SA_BYTES:
-        write_hex(at, size, value->text);
+        text_put_hex(value->text, at, size);
         break;
     }
     return true;
