@@ -119,6 +119,18 @@ def test_over_make_install_and_with_bad_settings(sandbox, package):
     """)
 
 
+def test_remove_after_the_stock_package_has_gone_from_under_it(sandbox, stock_package):
+    sandbox(f"""
+        {INSTALL} {stock_package}
+        ./Install
+        dpkg --remove pcp-pmda-infiniband
+        ./Remove
+        fails line
+        fails pminfo infiniband
+        [ -z "$(ls -d {HOME} {" ".join(INSTALLED)})" ]
+    """)
+
+
 def test_the_rpm_builds_installs_and_erases(sandbox, package):
     output = sandbox(f"""
         rpmbuild -bb --nodeps --build-in-place --define "_topdir $PWD/rpm" \\
