@@ -150,17 +150,19 @@ def test_20_percent_of_the_mads_are_lost(new_fabric, sweep):
     assert sum(counts) >= 0.9 * 5 * 1280
 
 
-def test_a_port_made_late_by_lost_mads_has_no_value_rather_than_its_last(new_fabric, sweep):
-    fabric = new_fabric(fat_tree(16, 32, 8))
-    pmcd, lossy = sweep(fabric), fabric["leaf9"]
-    fabric.control.node(lossy[0]).loss_percent = 40
-    counts = []
-    for _ in range(4):
+def test_a_port_made_late_by_lost_mads_has_no_value_until_it_is_always_late(new_fabric, sweep):
+    def serves_an_old_reading():
         time.sleep(1.5)
         found, seconds = timed(pmcd.fetch, SYMBOL, "fabric.port.sample_age")
-        assert max(found["fabric.port.sample_age"][name] for name in found[SYMBOL]) < seconds
-        counts.append(len(found[SYMBOL]))
-    assert 1280 - lossy.port_count <= min(counts) < 1280
+        assert len(found[SYMBOL]) >= 1280 - lossy.port_count
+        return any(found["fabric.port.sample_age"][name] > seconds for name in found[SYMBOL])
+
+    fabric = new_fabric(fat_tree(16, 32, 8))
+    pmcd, lossy = sweep(fabric), fabric["leaf9"]
+    assert not serves_an_old_reading()
+    fabric.control.node(lossy[0]).loss_percent = 40
+    assert not serves_an_old_reading() and not serves_an_old_reading()
+    wait_for(serves_an_old_reading, "the last readings", seconds=90)
 
 
 def test_a_partial_discovery_removes_nothing(tree, sweep):

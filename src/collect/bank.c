@@ -11,6 +11,7 @@
 /* A port is read again after this share of the time in which a narrow counter could stick. */
 #define FILL_SHARE 0.6
 #define ORDER_LIFE SECONDS(60)
+#define LATE_READINGS_IN_A_ROW 3
 
 /* Each clear costs two saves, so even a storm of errors is read only this often. */
 static const int64_t shortest_pause[PART_COUNT] = {
@@ -97,6 +98,17 @@ static void plan_next_reading(struct seat *seat, counter_set rose, int64_t now)
         site->due_at = MIN(site->due_at, seat->due_at);
 }
 
+static void note_punctuality(struct seat *seat)
+{
+    const struct ledger *ledger = seat->endpoint->site->commons->ledger;
+    int64_t began_at = seat->endpoint->visit.began_at;
+
+    if (ledger->awaited_since && began_at >= ledger->awaited_since)
+        seat->port->punctuality = LATE_READINGS_IN_A_ROW;
+    else if (began_at < ledger->awaited_until && seat->port->punctuality)
+        seat->port->punctuality--;
+}
+
 static void bank_counters(struct seat *seat)
 {
     const struct visit *visit = &seat->endpoint->visit;
@@ -106,6 +118,7 @@ static void bank_counters(struct seat *seat)
         news_add_reading(seat->endpoint->site->commons, seat->port, &seat->reading,
                          visit->order || visit->conclude ? ORIGIN_OWN_CLEAR : origin);
 
+    note_punctuality(seat);
     /* A purge of the whole fabric must not wait for a save after each node. */
     if (!visit->conclude)
         keeper_note_change(seat->endpoint->site->commons->keeper, change);

@@ -9,6 +9,7 @@
 #define SET_PATIENCE MILLISECONDS(100)
 /* For all its counters. A sweep waits at least as long for its stragglers. */
 #define SLOW_NODE MILLISECONDS(100)
+#define FEW_REPLIES 4
 
 static void finish(struct endpoint *endpoint)
 {
@@ -78,12 +79,18 @@ void visit_fail_for(struct endpoint *endpoint, const struct mad_reply *reply, co
     visit_report(endpoint, reply, question);
 }
 
-/* Lost MADs do not lengthen the shortest one, so they do not make a node slow. */
-static void note_shortest_round_trip(struct endpoint *endpoint, int64_t took)
+static void note_reply(struct endpoint *endpoint, const struct mad_reply *reply)
 {
-    endpoint->visit.round_trip = took;
-    endpoint->node->is_slow =
-        took * PERF_ATTRIBUTE_COUNT * endpoint->identity.port_count > SLOW_NODE;
+    struct visit *visit = &endpoint->visit;
+    int64_t took = reply->at - reply->asked_at + 1;
+
+    if (!visit->answered_at || took < visit->round_trip)
+        visit->round_trip = took;
+    visit->answered_at = reply->at;
+    /* Of a few replies, one at least is not that of a resend. */
+    if (++visit->replies >= FEW_REPLIES)
+        endpoint->node->is_slow =
+            visit->round_trip * PERF_ATTRIBUTE_COUNT * endpoint->identity.port_count > SLOW_NODE;
 }
 
 static void on_done(struct mad_request *request, const struct mad_reply *reply)
@@ -91,13 +98,8 @@ static void on_done(struct mad_request *request, const struct mad_reply *reply)
     struct errand *errand = request->owner;
     struct endpoint *endpoint = errand->endpoint;
 
-    if (reply->outcome == MAD_ANSWERED || reply->outcome == MAD_REFUSED) {
-        int64_t took = reply->at - reply->asked_at + 1;
-
-        if (!endpoint->visit.answered_at || took < endpoint->visit.round_trip)
-            note_shortest_round_trip(endpoint, took);
-        endpoint->visit.answered_at = reply->at;
-    }
+    if (reply->outcome == MAD_ANSWERED || reply->outcome == MAD_REFUSED)
+        note_reply(endpoint, reply);
     endpoint->visit.outstanding--;
     errand->handle(errand, reply);
     advance(endpoint);

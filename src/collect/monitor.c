@@ -216,7 +216,10 @@ struct horizons monitor_refresh(struct monitor *monitor, const struct fabric_nee
         fabric_needs->of_ports || fabric_needs->of_switches ? FABRIC_SAVE_PATIENCE : SAVE_PATIENCE;
     struct horizons horizons;
 
+    monitor->ledger->awaited_since = monitor->entered_at;
     read_all(monitor, fabric_needs, host_needs, deadline);
+    monitor->ledger->awaited_since = 0;
+    monitor->ledger->awaited_until = g_get_monotonic_time();
     horizons = horizons_now(monitor);
     settle_needs(monitor, &horizons.ports);
     if (monitor->survey->commons.keeper)

@@ -87,7 +87,7 @@ struct visit {
     facet_set asking;             /* of any seat */
     uint16_t lid;
     int timeout_ms;
-    unsigned outstanding, cursor;
+    unsigned outstanding, replies, cursor;
     enum failure failure;
     bool proven, has_name;
     bool is_whole; /* one Set may clear all of the node's ports */

@@ -84,6 +84,8 @@ struct ledger {
     GHashTable *suspects; /* the nodes of the fabric whose traps call for a look at their links */
     struct plugin_status plugin;
     struct journal journal;
+    int64_t awaited_since; /* by the fetch that waits for readings now; else 0 */
+    int64_t awaited_until; /* by the last one */
     bool discovering;
     uint64_t save_finished, save_done; /* the keeper's tickets */
     unsigned clears_asked;             /* rises when ports are marked as awaiting one */

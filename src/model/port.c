@@ -130,7 +130,7 @@ bool port_has_timely_counters(const struct port *port, counter_set counters,
 {
     struct horizon timely;
 
-    if (!horizon->timely_since || port->node->is_slow)
+    if (!horizon->timely_since || !port->punctuality || port->node->is_slow)
         return port_has_counters(port, counters, horizon);
     timely = *horizon;
     timely.since[FACET_DATA] = timely.since[FACET_ERRORS] = horizon->timely_since;

@@ -92,6 +92,7 @@ struct port {
     uint16_t last_lid;
     uint8_t last_lanes, last_speed, health;
     uint8_t number;
+    uint8_t punctuality; /* late readings to go until it counts as always late */
     bool has_bounced; /* or is down: LinkDowned has risen, and the link has not been read since */
     bool refuses_counters;
     bool being_cleared; /* only the collector that clears it may add readings meanwhile */
@@ -112,7 +113,7 @@ struct port {
 /* How old a reading may be and still be served. */
 struct horizon {
     int64_t since[FACET_COUNT];
-    int64_t timely_since; /* for totals, unless their node is slow; 0 if since[] is enough */
+    int64_t timely_since; /* for the totals of ports that are usually in time; else 0 */
     bool takes_any_file;  /* else only as its device allows */
 };
 
@@ -137,7 +138,10 @@ bool port_is_fresh(const struct port *port, facet_set facets, const struct horiz
 /* Whether these totals are known and fresh. */
 bool port_has_counters(const struct port *port, counter_set counters,
                        const struct horizon *horizon);
-/* And fit for a client's rates: an earlier reading would make a late port look idle. */
+/*
+ * And fit for a client's rates. An earlier reading would make a port that is late for once look
+ * idle. One that is always late has nothing else to give.
+ */
 bool port_has_timely_counters(const struct port *port, counter_set counters,
                               const struct horizon *horizon);
 /* The totals that are known and fresh, from either source. */
