@@ -150,7 +150,9 @@ def test_20_percent_of_the_mads_are_lost(new_fabric, sweep):
     assert sum(counts) >= 0.9 * 5 * 1280
 
 
-def test_a_port_made_late_by_lost_mads_has_no_value_until_it_is_always_late(new_fabric, sweep):
+@pytest.mark.parametrize("latency_us", [0, 1400])
+def test_a_port_made_late_by_lost_mads_has_no_value_until_it_is_always_late(new_fabric, sweep,
+                                                                            latency_us):
     def serves_an_old_reading():
         time.sleep(1.5)
         found, seconds = timed(pmcd.fetch, SYMBOL, "fabric.port.sample_age")
@@ -158,9 +160,13 @@ def test_a_port_made_late_by_lost_mads_has_no_value_until_it_is_always_late(new_
         return any(found["fabric.port.sample_age"][name] > seconds for name in found[SYMBOL])
 
     fabric = new_fabric(fat_tree(16, 32, 8))
-    pmcd, lossy = sweep(fabric), fabric["leaf9"]
-    assert not serves_an_old_reading()
-    fabric.control.node(lossy[0]).loss_percent = 40
+    lossy = fabric["leaf9"]
+    # With one MAD for each port, it is in time even at the longer latency.
+    fabric.control.node(lossy[0]).traits = Trait.WIDE_ERRORS
+    pmcd = sweep(fabric)
+    fabric.control.node(lossy[0]).latency_us = latency_us
+    wait_for(lambda: not serves_an_old_reading(), "fresh readings")
+    fabric.control.node(lossy[0]).loss_percent = 45
     assert not serves_an_old_reading() and not serves_an_old_reading()
     wait_for(serves_an_old_reading, "the last readings", seconds=90)
 

@@ -7,9 +7,9 @@
 /* A node that is known to be quick gets a lost MAD again well before its timeout. */
 #define RESEND_MIN MILLISECONDS(12) /* more than one tick of any kernel's clock */
 #define SET_PATIENCE MILLISECONDS(100)
-/* For all its counters. A sweep waits at least as long for its stragglers. */
+/* A sweep waits at least this long for its stragglers. */
 #define SLOW_NODE MILLISECONDS(100)
-#define FEW_REPLIES 4
+#define FEW_REPLIES 4 /* of which one at least is not that of a resend */
 
 static void finish(struct endpoint *endpoint)
 {
@@ -79,7 +79,22 @@ void visit_fail_for(struct endpoint *endpoint, const struct mad_reply *reply, co
     visit_report(endpoint, reply, question);
 }
 
-static void note_reply(struct endpoint *endpoint, const struct mad_reply *reply)
+/* Whether its readings would take long even if no MAD were lost. */
+static bool is_slow(const struct endpoint *endpoint)
+{
+    const struct visit *visit = &endpoint->visit;
+    int64_t usual =
+        visit->first_tries ? visit->first_tries_took / visit->first_tries : visit->round_trip;
+    unsigned mads = 0;
+
+    for (unsigned attribute = 0; attribute < PERF_ATTRIBUTE_COUNT; attribute++)
+        if (counters_of_facets(visit->asking) & endpoint->offer.from[attribute])
+            mads += endpoint->visiting->len;
+    return usual * mads / endpoint_errands(endpoint) > SLOW_NODE;
+}
+
+static void note_reply(struct endpoint *endpoint, const struct mad_request *request,
+                       const struct mad_reply *reply)
 {
     struct visit *visit = &endpoint->visit;
     int64_t took = reply->at - reply->asked_at + 1;
@@ -87,10 +102,12 @@ static void note_reply(struct endpoint *endpoint, const struct mad_reply *reply)
     if (!visit->answered_at || took < visit->round_trip)
         visit->round_trip = took;
     visit->answered_at = reply->at;
-    /* Of a few replies, one at least is not that of a resend. */
-    if (++visit->replies >= FEW_REPLIES)
-        endpoint->node->is_slow =
-            visit->round_trip * PERF_ATTRIBUTE_COUNT * endpoint->identity.port_count > SLOW_NODE;
+    if (!request->resend_ms || took < MILLISECONDS(request->resend_ms)) {
+        visit->first_tries++;
+        visit->first_tries_took += took;
+    }
+    if (++visit->replies % FEW_REPLIES == 0 && (visit->asking & FACETS_COUNTERS))
+        endpoint->node->is_slow = is_slow(endpoint);
 }
 
 static void on_done(struct mad_request *request, const struct mad_reply *reply)
@@ -99,7 +116,7 @@ static void on_done(struct mad_request *request, const struct mad_reply *reply)
     struct endpoint *endpoint = errand->endpoint;
 
     if (reply->outcome == MAD_ANSWERED || reply->outcome == MAD_REFUSED)
-        note_reply(endpoint, reply);
+        note_reply(endpoint, request, reply);
     endpoint->visit.outstanding--;
     errand->handle(errand, reply);
     advance(endpoint);

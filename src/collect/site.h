@@ -87,11 +87,13 @@ struct visit {
     facet_set asking;             /* of any seat */
     uint16_t lid;
     int timeout_ms;
-    unsigned outstanding, replies, cursor;
+    unsigned outstanding, cursor;
     enum failure failure;
     bool proven, has_name;
     bool is_whole; /* one Set may clear all of the node's ports */
     int64_t began_at, answered_at, round_trip;
+    unsigned replies, first_tries; /* the latter came before any resend */
+    int64_t first_tries_took;
     uint8_t losses[PERF_ATTRIBUTE_COUNT]; /* in a row */
     struct link base;
     char name[DESCRIPTION_SIZE];

@@ -35,7 +35,7 @@ static bool read_utilization(const struct metric *metric, const void *subject, s
 {
     const struct port *port = subject_port(metric->domain, subject);
 
-    value->d = port && port_has_counters(port, COUNTERS_BYTES, view_horizon(view, metric))
+    value->d = port && port_has_timely_counters(port, COUNTERS_BYTES, view_horizon(view, metric))
                    ? port->load.share
                    : -1;
     return value->d >= 0;

@@ -43,7 +43,7 @@ struct node {
     bool in_fabric;      /* a discovery has found it */
     bool is_present;     /* in the last one, or as a device of this host */
     bool skipped;        /* the current fetch leaves this switch out */
-    atomic_bool is_slow; /* too slow for all its ports to be read within each fetch */
+    atomic_bool is_slow; /* in giving the counters that it was last asked for */
     int64_t claimed_at;  /* when a collector last undertook to read the whole switch */
     char *name;          /* printable; NULL until known */
     GPtrArray *ports;    /* by number; NULL where unknown */
