@@ -180,9 +180,10 @@ static int run(char **operands)
     if (outside)
         feed->offered &= ~FIELD(FIELD_WHOLE_LEVEL);
     ports = gather(feed, remarks);
-    if (!ports)
-        fail_for_no_health(feed);
     outsiders = outside ? gather(outside, remarks) : 0;
+    /* A live agent has a finding that says why it has judged no fabric. An archive may not. */
+    if (!ports && (!outsiders || feed->context.is_archive))
+        fail_for_no_health(feed);
     rows = remarks_sorted(remarks);
     worst = rows->len ? ((struct remark *)rows->pdata[0])->level : LEVEL_OK;
     for (unsigned i = 0; i < rows->len; i++)

@@ -190,6 +190,11 @@ void judge_port(const struct evidence *evidence, enum domain domain, const void 
         judgement_begin(judgement, "the settings ignore this port");
 }
 
+bool judge_knows_fabric_port(const struct ledger *ledger, const struct port *port)
+{
+    return port->sweeper || !ledger_awaits_discovery(ledger);
+}
+
 struct census judge_domain(const struct evidence *evidence, enum domain domain)
 {
     const struct horizon *horizon = domain == DOMAIN_FABRIC ? evidence->fabric : evidence->ports;
@@ -200,7 +205,8 @@ struct census judge_domain(const struct evidence *evidence, enum domain domain)
         const void *subject = ledger_subject(evidence->ledger, domain, number);
         const struct link *link = subject ? subject_link(domain, subject, horizon) : NULL;
 
-        if (!subject)
+        if (!subject ||
+            (domain == DOMAIN_FABRIC && !judge_knows_fabric_port(evidence->ledger, subject)))
             continue;
         judge_port(evidence, domain, subject, &judgement);
         census.at_level[judgement.level]++;
@@ -273,7 +279,8 @@ void judge_host(const struct evidence *evidence, const struct census *censuses,
     judge_census(evidence, &censuses[DOMAIN_PORT], evidence->rules->active_ports, "", judgement);
     /* Before the first discovery, none would count as active. */
     judge_census(evidence, &censuses[DOMAIN_FABRIC],
-                 evidence->ledger->activity.discoveries ? evidence->rules->active_fabric_ports : 0,
+                 ledger_awaits_discovery(evidence->ledger) ? 0
+                                                           : evidence->rules->active_fabric_ports,
                  " in the fabric", judgement);
     if (judgement->level != LEVEL_OK)
         judgement->remark = "see the reasons of the ports";

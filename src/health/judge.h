@@ -20,6 +20,9 @@ void judge_port(const struct evidence *evidence, enum domain domain, const void 
 void judge_manager(const struct evidence *evidence, const struct manager *manager,
                    struct judgement *judgement);
 
+/* False for a saved fabric port that may yet be discovered. The host's finding covers those. */
+bool judge_knows_fabric_port(const struct ledger *ledger, const struct port *port);
+
 struct census {
     unsigned at_level[LEVEL_COUNT];
     unsigned ports, active;

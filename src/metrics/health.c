@@ -17,14 +17,12 @@ static const struct census *census_of(struct view *view, enum domain domain)
     return &view->censuses[domain];
 }
 
-/* False for the saved ports of a fabric that is not discovered yet, which the host's finding
- * covers. */
 static bool judge(const struct metric *metric, const void *subject, struct view *view,
                   struct judgement *judgement)
 {
     struct evidence evidence = evidence_of(view);
 
-    if (metric->domain == DOMAIN_FABRIC && !view->ledger->activity.discoveries)
+    if (metric->domain == DOMAIN_FABRIC && !judge_knows_fabric_port(view->ledger, subject))
         return false;
     if (metric->domain == DOMAIN_MANAGER) {
         judge_manager(&evidence, subject, judgement);
@@ -94,7 +92,10 @@ static bool read_in_fabric(const struct metric *metric, const void *subject, str
 {
     const struct port *port = subject_port(metric->domain, subject);
 
-    return metric_give_number(metric, view->wants_fabric && port && port->linked_on, value);
+    return metric_give_number(metric,
+                              view->wants_fabric && port && port->linked_on &&
+                                  judge_knows_fabric_port(view->ledger, port),
+                              value);
 }
 
 #define SOURCE .source = "the health rules, over the counters and PortInfo"

@@ -154,6 +154,17 @@ enum discovery ledger_discovery(const struct ledger *ledger)
     return complete ? DISCOVERY_COMPLETE : DISCOVERY_PARTIAL;
 }
 
+bool ledger_awaits_discovery(const struct ledger *ledger)
+{
+    for (unsigned i = 0; i < ledger->subnets->len; i++) {
+        const struct subnet_status *subnet = ledger->subnets->pdata[i];
+
+        if (subnet->active && !subnet->discovery_took)
+            return true;
+    }
+    return !ledger->activity.discoveries;
+}
+
 const char *ledger_via(const struct ledger *ledger, const struct port *port)
 {
     for (unsigned i = 0; i < ledger->subnets->len; i++) {

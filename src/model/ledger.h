@@ -107,6 +107,8 @@ struct device *ledger_device(struct ledger *ledger, const char *key);
 /* The worst of the last discoveries of the subnets that are swept. */
 enum discovery { DISCOVERY_NONE, DISCOVERY_PARTIAL, DISCOVERY_COMPLETE };
 enum discovery ledger_discovery(const struct ledger *ledger);
+/* Whether the first discovery of some subnet is still to end. */
+bool ledger_awaits_discovery(const struct ledger *ledger);
 
 /* The local port through which a fabric port is swept; or NULL. */
 const char *ledger_via(const struct ledger *ledger, const struct port *port);
