@@ -5,12 +5,13 @@ import json
 import os
 import re
 import subprocess
+import time
 
 import pytest
 
 from qa.rig import process
 from qa.rig.process import wait_for
-from qa.rig.topology import Topology
+from qa.rig.topology import Topology, fat_tree
 
 PROGRAM = process.ROOT / os.environ.get("PMDAIB_COMMAND", process.BUILD / "pcp-ib")
 LEAKS = f"suppressions={process.ROOT}/qa/rig/lsan.supp:print_suppressions=0"
@@ -182,6 +183,29 @@ def test_what_cannot_be_told_is_never_ok(fabric, start, tmp_path):
     assert "has no InfiniBand ports" in ib("links", "-h", empty.host, status=3).stderr
     stock = start(fabric, ["node2"], program=process.STOCK_AGENT)
     assert "does not serve infiniband.health" in ib("errors", "-h", stock.host, status=3).stderr
+
+
+def test_all_errors_owns_up_to_totals_that_are_late(new_fabric, sweep):
+    fabric = new_fabric(fat_tree(16, 32, 8))
+    lossy = fabric["leaf9"]
+    fabric.control.add(lossy[1], VL15Dropped=7)
+    pmcd = sweep(fabric)
+
+    def is_late():
+        fabric.control.node(lossy[0]).loss_percent = 0
+        wait_for(lambda: "VL15Dropped" in errors().stdout, "the total", pause=0.5)
+        time.sleep(1)
+        assert not errors().stderr
+        fabric.control.node(lossy[0]).loss_percent = 40
+        time.sleep(1)
+        report = errors()
+        return "VL15Dropped" not in report.stdout and "OK" in report.stdout and report
+
+    def errors():
+        return process.run([PROGRAM, "errors", "--all", "-h", pmcd.host], fabric.directory, {},
+                           check=False)
+
+    assert "totals of 40 ports did not come" in wait_for(is_late, "late totals", 60).stderr
 
 
 def test_diff_against_each_format_of_ibnetdiscover(new_fabric, sweep, tmp_path):

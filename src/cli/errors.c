@@ -96,12 +96,30 @@ static unsigned gather_window(struct feed *feed, struct remarks *remarks)
     return most;
 }
 
+/* Silence is a finding, but a port that is merely late would pass for one with no errors. */
+static void name_missing_totals(const struct feed *feed)
+{
+    unsigned count = 0;
+
+    for (unsigned i = 0; i < feed->scene.served->len; i++) {
+        const struct end *end = feed->scene.served->pdata[i];
+
+        count += end_has(end, FIELD_LEVEL) && end_number(end, FIELD_LEVEL) <= LEVEL_WARNING &&
+                 !(end->known & FIELDS_OF_COUNTERS(COUNTERS_ERRORS));
+    }
+    if (count)
+        complain("the totals of %u port%s did not come in time; run it again", count,
+                 plural(count));
+}
+
 static unsigned gather(struct feed *feed, struct remarks *remarks)
 {
     unsigned ports = (feed->context.is_archive ? gather_window : gather_now)(feed, remarks);
 
     for (unsigned i = 0; wants_all && i < feed->scene.served->len; i++)
         remarks_add_totals(remarks, feed->scene.served->pdata[i], COUNTERS_LISTED);
+    if (wants_all && feed->scene.is_fabric && !feed->context.is_archive)
+        name_missing_totals(feed);
     return ports;
 }
 
