@@ -2,6 +2,7 @@
 import json
 import os
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -144,8 +145,12 @@ def test_cleared_totals_are_saved_by_then(fabric, pmcd, clear):
     pmcd.start()
     process.wait_for(lambda: len(pmcd.values(SYMBOL)) == 36, "the sweep")
     assert set(pmcd.values(SYMBOL).values()) == {0}
+    # Another client's clear, still pending, is no proof that the disk has room.
+    fabric.control.node(fabric["node16"][1]).traits = Trait.SILENT
+    pmcd.tool("pmstore", "infiniband.control.clear.nodes", f"{fabric['node16'].guid:#018x}")
     pmcd.state_file.with_suffix(".state.new").mkdir()
     fabric.control.add(fabric["node9"][1], SymbolErrorCounter=4)
+    time.sleep(0.3)
     assert "cannot save its totals" in clear(status=3).stderr
     assert fabric.perfquery(fabric["node9"][1])["SymbolErrorCounter"] == 4
 

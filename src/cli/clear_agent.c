@@ -163,6 +163,6 @@ bool agent_follow_clear(const struct scene *cleared)
                        MIN(instances->len - i, PORTS_PER_STORE), "errors");
     if (status < 0)
         complain("the agent keeps the totals and findings of some cleared ports (%s)",
-                 pmErrStr(status));
+                 status == -EIO ? "it cannot save them; see its log" : pmErrStr(status));
     return status >= 0;
 }

@@ -16,6 +16,7 @@
 #define RESET_PATIENCE SECONDS(2)
 #define RESET_SAVE_PATIENCE MILLISECONDS(750)
 #define CLEAR_PATIENCE SECONDS(120)
+#define STORES_IN_A_ROW MILLISECONDS(250)
 /* Every port has had a background sweep within this time. */
 #define BACKLOG_AGE SECONDS(15)
 /* The same for a fabric, whose patrol slows down if it would take over half of the time. */
@@ -24,7 +25,7 @@
 struct monitor {
     struct survey *survey;
     struct ledger *ledger;
-    int64_t started_at, entered_at;
+    int64_t started_at, entered_at, cleared_at;
 };
 
 struct monitor *monitor_start(const struct survey_options *options)
@@ -346,8 +347,11 @@ void monitor_reset(struct monitor *monitor, enum domain domain, const GPtrArray 
 
 bool monitor_may_clear(struct monitor *monitor)
 {
-    /* A large fabric's clear comes in several stores, and its save may outlast the wait. */
-    return ledger_count_pending_clears(monitor->ledger) || try_saving(monitor) != SAVE_FAILED;
+    /* A large fabric's clear comes in several stores in a row, and its save may outlast the wait.
+     */
+    bool goes_on = g_get_monotonic_time() - monitor->cleared_at < STORES_IN_A_ROW;
+
+    return goes_on || try_saving(monitor) != SAVE_FAILED;
 }
 
 void monitor_clear(struct monitor *monitor, const GPtrArray *nodes)
@@ -373,5 +377,6 @@ void monitor_clear(struct monitor *monitor, const GPtrArray *nodes)
     }
     g_message("root clears the error counters of %u nodes", nodes->len);
     monitor->ledger->clears_asked++;
+    monitor->cleared_at = now;
     post_to_all(monitor, &(struct fabric_needs){ 0 }, now, 0);
 }
