@@ -233,7 +233,7 @@ static void write_line(const struct table *table, const struct cell *row, unsign
         const char *colour;
         struct cell cell;
 
-        if (!table->widths[i])
+        if (!table->columns[i].heading || !table->widths[i])
             continue;
         if (stop > limit && is_number)
             break;
