@@ -10,7 +10,7 @@
 struct cell_text cell_of_number(enum cell_kind kind, uint64_t number, bool for_people)
 {
     uint64_t guid = GUINT64_TO_BE(number);
-    struct cell_text cell;
+    struct cell_text cell = { "" };
 
     if (kind == CELL_GUID)
         text_put_hex(cell.text, (const uint8_t *)&guid, sizeof(guid));
