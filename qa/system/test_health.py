@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from qa.rig import process, sysfs
+from qa.rig import sysfs
 from qa.rig.control import Trait
 from qa.rig.process import wait_for
 from qa.rig.topology import Topology, fat_tree
@@ -316,7 +316,5 @@ def test_saved_ports_are_not_silent_before_the_first_discovery(fabric, sweep):
     assert "the fabric has not been discovered" in pmcd.value("health.findings")
     assert pmcd.value("health.fabric.count.unknown") == 0
     wait_for(lambda: pmcd.value("health.level") == 2, "the host's own link")
-    report = process.run([process.BUILD / "pcp-ib", "errors", "-h", pmcd.host], fabric.directory,
-                         {}, check=False)
-    assert report.returncode == 2
+    report = ib("errors", "-h", pmcd.host, status=2)
     assert "was up and is down" in report.stdout and "not been discovered" in report.stdout

@@ -73,43 +73,43 @@ static bool is_written(const struct column *column)
     return (table_is_for_people() ? column->heading : column->key) != NULL;
 }
 
-static void add_cell(struct table *table, const char *text, unsigned size, unsigned width)
+/* Takes a copy of its text. */
+static void add_cell(struct table *table, struct cell cell)
 {
-    struct cell cell = { text ? g_string_chunk_insert_len(table->texts, text, size) : NULL, size,
-                         width, LEVEL_OK };
-
+    if (cell.text)
+        cell.text = g_string_chunk_insert_len(table->texts, cell.text, cell.size);
     g_array_append_val(table->cells, cell);
-    table->widths[table->next_column] = MAX(table->widths[table->next_column], width);
+    table->widths[table->next_column] = MAX(table->widths[table->next_column], cell.width);
     if (++table->next_column == table->column_count)
         table->next_column = 0;
 }
 
 void table_blank(struct table *table)
 {
-    add_cell(table, NULL, 0, 0);
+    add_cell(table, (struct cell){ .level = LEVEL_OK });
 }
 
-/* The end of as much of the text as fits into *width columns, which it sets to those taken. */
-static const char *fit(const char *text, unsigned *width)
+/* As much of the text as fits into so many columns. */
+static struct cell cell_cut_to(const char *text, unsigned width)
 {
+    const char *end = text;
     unsigned used = 0;
 
-    for (; *text; text = g_utf8_next_char(text)) {
-        gunichar letter = g_utf8_get_char(text);
+    for (; *end; end = g_utf8_next_char(end)) {
+        gunichar letter = g_utf8_get_char(end);
         unsigned step = g_unichar_iszerowidth(letter) ? 0 : g_unichar_iswide(letter) ? 2 : 1;
 
-        if (used + step > *width)
+        if (used + step > width)
             break;
         used += step;
     }
-    *width = used;
-    return text;
+    return (struct cell){ text, (unsigned)(end - text), used, LEVEL_OK };
 }
 
 void table_text(struct table *table, const char *text)
 {
     g_autofree char *printable = NULL;
-    unsigned plain = 0, width = G_MAXINT;
+    unsigned plain = 0;
 
     if (!text || !is_written(&table->columns[table->next_column])) {
         table_blank(table);
@@ -119,12 +119,11 @@ void table_text(struct table *table, const char *text)
         plain++;
     /* Most text is plain throughout, and is spared the copy. */
     if (!text[plain] && text[0] != ' ') {
-        add_cell(table, text, plain, plain);
+        add_cell(table, (struct cell){ text, plain, plain, LEVEL_OK });
         return;
     }
     printable = text_printable(text, G_MAXINT);
-    fit(printable, &width);
-    add_cell(table, printable, (unsigned)strlen(printable), width);
+    add_cell(table, cell_cut_to(printable, G_MAXINT));
 }
 
 void table_number(struct table *table, uint64_t number)
@@ -204,13 +203,6 @@ static void write_cell(struct cell cell, const char *colour, size_t indent, GStr
         g_string_insert(out, (gssize)(start + indent), colour);
         g_string_append(out, "\033[0m");
     }
-}
-
-static struct cell cell_cut_to(const char *text, unsigned width)
-{
-    const char *end = fit(text, &width);
-
-    return (struct cell){ text, (unsigned)(end - text), width, LEVEL_OK };
 }
 
 static struct cell cell_shown(const struct table *table, const struct cell *row, unsigned i)

@@ -7,8 +7,6 @@
 /* A node that is known to be quick gets a lost MAD again well before its timeout. */
 #define RESEND_MIN MILLISECONDS(12) /* more than one tick of any kernel's clock */
 #define SET_PATIENCE MILLISECONDS(100)
-/* A sweep waits at least this long for its stragglers. */
-#define SLOW_NODE MILLISECONDS(100)
 #define FEW_REPLIES 4 /* of which one at least is not that of a resend */
 
 static void finish(struct endpoint *endpoint)
@@ -88,9 +86,9 @@ static bool is_slow(const struct endpoint *endpoint)
     unsigned mads = 0;
 
     for (unsigned attribute = 0; attribute < PERF_ATTRIBUTE_COUNT; attribute++)
-        if (counters_of_facets(visit->asking) & endpoint->offer.from[attribute])
+        if (endpoint_gives_facets_in(endpoint, visit->asking, attribute))
             mads += endpoint->visiting->len;
-    return usual * mads / endpoint_errands(endpoint) > SLOW_NODE;
+    return usual * mads / endpoint_errands(endpoint) > STRAGGLER_WAIT;
 }
 
 static void note_reply(struct endpoint *endpoint, const struct mad_request *request,

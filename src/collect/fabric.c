@@ -11,8 +11,6 @@
 #define FEW_PORTS 16
 /* Time saved up by resting, so that two fetches in a row need not wait for each other. */
 #define REST_CREDIT MILLISECONDS(250)
-/* Once all but a tenth of the ports are read, the rest get this long, or as long again. */
-#define STRAGGLER_WAIT MILLISECONDS(100)
 
 /* The needs of one or more fetches. */
 struct wish {

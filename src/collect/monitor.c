@@ -347,8 +347,7 @@ void monitor_reset(struct monitor *monitor, enum domain domain, const GPtrArray 
 
 bool monitor_may_clear(struct monitor *monitor)
 {
-    /* A large fabric's clear comes in several stores in a row, and its save may outlast the wait.
-     */
+    /* A large fabric's clear comes in several stores, and its save may outlast the wait. */
     bool goes_on = g_get_monotonic_time() - monitor->cleared_at < STORES_IN_A_ROW;
 
     return goes_on || try_saving(monitor) != SAVE_FAILED;

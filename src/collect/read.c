@@ -71,7 +71,7 @@ static bool is_asked(const struct seat *seat, enum item item)
     if (item == ITEM_NAME)
         return seat->asking & FACET(FACET_NAME);
     return endpoint->has_offer && !seat_is_mute(seat, item) &&
-           (counters_of_facets(seat->asking) & endpoint->offer.from[item]);
+           endpoint_gives_facets_in(endpoint, seat->asking, item);
 }
 
 static void send_next_item(struct errand *errand)

@@ -27,6 +27,9 @@ enum failure {
 /* 0 or -errno, as a client is told of it. */
 int failure_errno(enum failure failure);
 
+/* Once all but a tenth of a fabric's ports are read, the rest get this long, or as long again. */
+#define STRAGGLER_WAIT MILLISECONDS(100)
+
 /* Which ports a fetch has had to leave unread, from fewest to most. */
 enum backlog {
     BACKLOG_NONE,       /* only the silent ones */
@@ -217,6 +220,12 @@ static inline unsigned endpoint_errands(const struct endpoint *endpoint)
     const struct identity *identity = &endpoint->identity;
 
     return identity->type != NODE_SWITCH && identity->port_count > 1 ? 1 : ERRANDS_PER_NODE;
+}
+
+static inline bool endpoint_gives_facets_in(const struct endpoint *endpoint, facet_set facets,
+                                            unsigned attribute)
+{
+    return counters_of_facets(facets) & endpoint->offer.from[attribute];
 }
 
 static inline bool endpoint_is_home(const struct endpoint *endpoint)

@@ -153,6 +153,11 @@ static void send_request(struct mad_engine *engine, struct mad_request *request,
     g_queue_push_tail_link(&engine->live, &request->engine.link);
 }
 
+static unsigned room_in_lane(const struct mad_engine *engine, unsigned lane)
+{
+    return lane_windows[lane] - engine->live_in[MAD_PROMPT][lane] - engine->live_in[MAD_BULK][lane];
+}
+
 static bool has_room(const struct mad_engine *engine, unsigned pace, unsigned lane)
 {
     /* However many nodes fall silent, slots stay free for the requests that matter more. */
@@ -160,8 +165,7 @@ static bool has_room(const struct mad_engine *engine, unsigned pace, unsigned la
         SLOTS - (pace == MAD_BULK ? SLOTS / 4 : 0) - (lane == LANE_PROBE ? SLOTS / 8 : 0);
 
     return engine->unheard < UNHEARD_MAX && engine->live.length < MAD_WINDOW &&
-           engine->live.length + engine->late.length < slots &&
-           engine->live_in[MAD_PROMPT][lane] + engine->live_in[MAD_BULK][lane] < lane_windows[lane];
+           engine->live.length + engine->late.length < slots && room_in_lane(engine, lane);
 }
 
 static void fill_window(struct mad_engine *engine, int64_t now)
@@ -381,10 +385,7 @@ enum mad_load mad_engine_load(const struct mad_engine *engine, enum mad_pace pac
 bool mad_engine_is_behind(const struct mad_engine *engine, enum mad_pace pace)
 {
     for (unsigned lane = 0; lane < LANE_PROBE; lane++)
-        if (engine->queued[pace][lane].length && engine->queued[pace][lane].length +
-                                                         engine->live_in[MAD_PROMPT][lane] +
-                                                         engine->live_in[MAD_BULK][lane] >
-                                                     lane_windows[lane])
+        if (engine->queued[pace][lane].length > room_in_lane(engine, lane))
             return true;
     return false;
 }

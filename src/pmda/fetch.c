@@ -5,8 +5,8 @@
 
 #include "pmda/events.h"
 
-/* A large chunk is mapped, and so given back at once. That would be a cost to a small fetch. */
-enum { SMALL_CHUNK_BYTES = 1 << 15, LARGE_CHUNK_BYTES = 1 << 18, FEW_VALUES = 1000 };
+/* The later chunks are mapped, and so given back at once. A small fetch is spared that cost. */
+enum { FIRST_CHUNK_BYTES = 1 << 15, CHUNK_BYTES = 1 << 18 };
 
 /* The instances of one domain that the client's profile names. */
 struct selection {
@@ -222,17 +222,6 @@ static pmValueBlock *prepare_events(struct monitor *monitor, struct journal *jou
     return wants_records ? events_take(journal, pmda) : NULL;
 }
 
-static int chunk_bytes(const struct selection *selections, const struct metric *const *metrics,
-                       int count)
-{
-    size_t values = 0;
-
-    for (int i = 0; i < count; i++)
-        if (metrics[i] && metrics[i]->domain != DOMAIN_NONE)
-            values += selections[metrics[i]->domain].numbers->len;
-    return values <= FEW_VALUES ? SMALL_CHUNK_BYTES : LARGE_CHUNK_BYTES;
-}
-
 pmdaResult *fetch_values(struct monitor *monitor, const pmID *pmids,
                          const struct metric *const *metrics, int count, const pmdaExt *pmda)
 {
@@ -263,8 +252,8 @@ pmdaResult *fetch_values(struct monitor *monitor, const pmID *pmids,
     view.records = prepare_events(monitor, &ledger->journal, metrics, count, pmda);
     view.now = g_get_monotonic_time();
 
-    obstack_specify_allocation(&memory, chunk_bytes(selections, metrics, count), sizeof(void *),
-                               g_malloc, g_free);
+    obstack_specify_allocation(&memory, FIRST_CHUNK_BYTES, sizeof(void *), g_malloc, g_free);
+    obstack_chunk_size(&memory) = CHUNK_BYTES;
     result = obstack_alloc(&memory, sizeof(*result) + (size_t)count * sizeof(pmValueSet *));
     *result = (pmdaResult){ .numpmid = count };
     sets = (pmValueSet **)((char *)result + offsetof(pmdaResult, vset));
